@@ -1,0 +1,34 @@
+PYTHON ?= python3
+DEV := .venv/bin
+USER_ONLY := .venv-demo/bin
+
+.PHONY: demo test lint check-wheel
+
+demo: .venv-demo/.installed
+	$(USER_ONLY)/foveal demo -o foveal-demo
+
+test: .venv/.installed
+	$(DEV)/pytest
+
+lint: .venv/.installed
+	$(DEV)/ruff check .
+	$(DEV)/ruff format --check .
+	$(DEV)/mypy
+	$(DEV)/lint-imports --no-cache
+
+# The wheel must carry the weights and pages, and run without PyTorch outside the checkout.
+check-wheel:
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	$(PYTHON) -m venv "$$scratch/venv" && \
+	"$$scratch/venv/bin/pip" install --quiet . && \
+	cd "$$scratch" && venv/bin/foveal demo -o demo
+
+.venv-demo/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	$(USER_ONLY)/pip install --quiet -e .
+	touch $@
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(DEV)/pip install --quiet -c constraints.txt -e '.[train,dev]'
+	touch $@

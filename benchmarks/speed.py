@@ -1,0 +1,106 @@
+"""Speed and memory, as ratios from one run: python benchmarks/speed.py
+
+Needs the [train] extra and `pip install --no-deps relaynet-pytorch`. Inputs are simulated.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from relaynet_pytorch.relay_net import ReLayNet
+from scipy.sparse.csgraph import dijkstra
+
+import foveal
+from foveal.layers.search import paper_path
+from foveal.simulate.eye import Eye, simulate_scan
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from dijkstra import paper_graph
+
+# Run through a small parent: a child's peak memory starts at its parent's.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3))
+"""
+
+
+def seconds(work, repeats):
+    """The median, after one call to warm up."""
+    times = []
+    for _ in range(repeats + 1):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def segmenting(scan):
+    shape = {"kernel_h": 7, "kernel_w": 3, "stride_conv": 1, "pool": 2, "stride_pool": 2}
+    sizes = {"num_channels": 1, "num_filters": 64, "num_class": 10, "kernel_c": 1}
+    peer = ReLayNet(shape | sizes).eval()
+    with torch.inference_mode():
+        theirs = seconds(lambda: peer(torch.rand(1, 1, 496, 512)), 5)
+    print(f"ReLayNet's network, one B-scan: {theirs * 1000:.0f} ms")
+    for name, pixels, repeats in (
+        ("alone", scan.pixels[24:25], 30),
+        ("in a stack", scan.pixels, 3),
+    ):
+        ours = seconds(lambda pixels=pixels: foveal.segment(pixels), repeats) / len(pixels)
+        print(f"foveal.segment, one B-scan {name}: {ours * 1000:.1f} ms, {theirs / ours:.0f}x")
+
+
+def searching():
+    """Seven 1536 x 496 maps, as in the paper. SciPy is not charged for building its graphs."""
+    rng = np.random.default_rng(0)
+    wave = 20 * np.sin(np.arange(1536)[:, None] / 200)
+    ridges = [np.exp(-0.5 * (np.arange(496) - 200 - 14 * k - wave) ** 2) for k in range(7)]
+    maps = [(0.9 * ridge + 0.1 * rng.random(ridge.shape)).astype(np.float32) for ridge in ridges]
+    graphs = [paper_graph(one) for one in maps]
+    theirs = seconds(lambda: [dijkstra(g, indices=0, return_predecessors=True) for g in graphs], 2)
+    ours = seconds(lambda: [paper_path(one) for one in maps], 20)
+    print(f"Graph search: {ours * 1000:.1f} ms; SciPy {theirs * 1000:.0f} ms; {theirs / ours:.0f}x")
+
+
+def command(name, *arguments):
+    runs = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as out:
+            call = [sys.executable, "-m", "foveal", *map(str, arguments), "-o", out]
+            printed = subprocess.check_output([sys.executable, "-c", MEASURE, *call])
+            runs.append([float(figure) for figure in printed.split()])
+    duration, megabytes = np.median(runs, 0)
+    print(f"{name}: {duration:.2f} s, {megabytes:.0f} MB")
+
+
+def commands(scan, folder):
+    (folder / "volume").mkdir()
+    for index, pixels in enumerate(scan.pixels):
+        Image.fromarray(pixels).save(folder / "volume" / f"{index}.tif")
+    cube = simulate_scan(Eye(seed=1), bscans=128)[0].pixels.repeat(2, 1)
+    np.save(folder / "cube.npy", cube)
+    spacing = ("--axial-um", 3.87, "--lateral-um", scan.lateral_um, "--slice-um", scan.slice_um)
+    command("foveal --help", "--help")
+    command("One image", "analyze", folder / "volume" / "24.tif")
+    command("49 images, each a scan", "analyze", folder / "volume")
+    command("A 49 x 496 x 512 volume", "analyze", folder / "volume", "--stack", *spacing)
+    spacing = ("--axial-um", 1.935, "--lateral-um", scan.lateral_um, "--slice-um", 47.2)
+    command("A 128 x 992 x 512 cube", "analyze", folder / "cube.npy", *spacing)
+
+
+if __name__ == "__main__":
+    print(f"{os.cpu_count()} cores")
+    volume = simulate_scan(Eye(oedema_um=200), bscans=49)[0]
+    segmenting(volume)
+    searching()
+    with tempfile.TemporaryDirectory() as scratch:
+        commands(volume, Path(scratch))

@@ -1,0 +1,53 @@
+"""Train the bundled `default` layer model: python recipes/default/train.py WORK_DIR
+
+Finished stages are skipped and an interrupted one resumes. The result is WORK_DIR/default.foveal.
+"""
+
+import os
+import sys
+import tomllib
+from pathlib import Path
+
+from foveal.io.labels import read_examples
+from foveal.layers.model import load_model
+from foveal.models.file import open_model, save_model
+from foveal.training.layers import Settings, train_layers
+from foveal.training.loop import Schedule
+from foveal.training.self_labels import write_self_labels
+
+DATA = Path(os.environ.get("FOVEAL_DATA", "../shared/data"))
+LABELLED = [DATA / name / "manifest.csv" for name in ("duke_dme", "miami")]
+UNLABELLED = DATA / "octdl" / "manifest.csv"
+
+# Each stage's schedule, and the shares of crops from duke_dme, miami and model-labelled octdl.
+STAGES = [
+    (Schedule(4000, learning_rate=4e-3), (0.5, 0.5)),
+    (Schedule(7000, learning_rate=3e-3), (0.3, 0.25, 0.45)),
+]
+SEEDS = (0, 2, 3, 4)
+
+
+def main(work: Path) -> None:
+    previous = None
+    for number, ((schedule, shares), seed) in enumerate(zip(STAGES, SEEDS, strict=False), 1):
+        model, manifests = work / f"stage{number}.foveal", list(LABELLED)
+        if not model.exists():
+            if previous:
+                own_labels = work / f"labels{number}" / "manifest.csv"
+                if not own_labels.exists():
+                    unlabelled = read_examples([UNLABELLED], "train")
+                    write_self_labels(load_model(previous), unlabelled, own_labels.parent)
+                manifests.append(own_labels)
+            settings = Settings(schedule, seed, compiled=True, start_from=previous, shares=shares)
+            train_layers(manifests, model, settings)
+        previous = str(model)
+
+    last = open_model(model)
+    card = tomllib.loads(Path(__file__).with_name("card.toml").read_text(encoding="utf-8"))
+    training = {"stages": len(STAGES), "steps": sum(schedule.steps for schedule, _ in STAGES)}
+    card |= {"training": training | {"painted_disease": True}, "started_from": None}
+    save_model(work / "default.foveal", last.card | card, last.graph)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,36 @@
+"""Layers, fluid and thickness from retinal OCT. For research, not diagnosis."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from foveal.analysis import Result, analyze, segment
+    from foveal.errors import InputError
+    from foveal.io.sources import read, read_all
+    from foveal.scan import Scan
+    from foveal.segmentation import Segmentation
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Result", "Scan", "Segmentation", "analyze", "read", "read_all", "segment"]
+
+# Imported on first use, so that `import foveal` and `foveal --help` are instant.
+_HOMES = {
+    "InputError": "errors",
+    "Result": "analysis",
+    "Scan": "scan",
+    "Segmentation": "segmentation",
+    "analyze": "analysis",
+    "read": "io.sources",
+    "read_all": "io.sources",
+    "segment": "analysis",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'foveal' has no attribute {name!r}")
+    return getattr(import_module(f"foveal.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,129 @@
+"""One scan in, one result out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from foveal.acquisition import Acquisition
+from foveal.errors import InputError
+from foveal.io.images import from_array
+from foveal.layers.model import load_model
+from foveal.measure.grid import Grid, place_grid
+from foveal.measure.layout import Layout, layout_of
+from foveal.measure.lesions import measure_fluid, measure_rpe_elevation
+from foveal.measure.profile import rnfl_profile
+from foveal.measure.quality import doubtful_sectors, reasons_for_review
+from foveal.measure.regions import whole_scan
+from foveal.measure.thickness import measure_layers
+from foveal.measure.values import Measurement
+from foveal.scan import Scan
+from foveal.segmentation import Segmentation
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEVICE_MODEL = "device"
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    scan: Scan
+    segmentation: Segmentation
+    layout: Layout | None
+    grid: Grid | None
+    values: tuple[Measurement, ...]
+    rnfl_profile: np.ndarray | None
+    reasons: tuple[str, ...]  # why it is marked `review`
+
+    @property
+    def status(self) -> str:
+        return "review" if self.reasons else "ok"
+
+    @property
+    def boundary_names(self) -> tuple[str, ...]:
+        return self.segmentation.boundary_names
+
+    @property
+    def boundaries(self) -> np.ndarray:
+        return self.segmentation.boundaries
+
+    @property
+    def trusted(self) -> np.ndarray:
+        return self.segmentation.trusted
+
+    @property
+    def fluid(self) -> np.ndarray | None:
+        return self.segmentation.fluid
+
+    @cached_property
+    def measurements(self) -> "pd.DataFrame":
+        import pandas as pd  # slow to import, and the command line does without it
+
+        return pd.DataFrame(self.values, columns=list(Measurement._fields)).astype({"value": float})
+
+
+def segment(
+    array: np.ndarray,
+    *,
+    axial_um: float | None = None,
+    lateral_um: float | None = None,
+    model: str | Path = "default",
+) -> Segmentation:
+    """Boundaries and fluid of a bare B-scan (height, width) or stack (B-scans, height, width).
+
+    Spacing, in micrometres a pixel, is optional. The arrays keep their B-scan axis even for one.
+    """
+    Acquisition(axial_um, lateral_um)
+    return load_model(model).segment(from_array(np.asarray(array)).pixels, axial_um, lateral_um)
+
+
+def analyze(
+    scan: Scan,
+    *,
+    model: str | Path = "default",
+    grid_center: str = "fovea",
+    threads: int | None = None,
+) -> Result:
+    """Segment and measure a scan. `model` may be "device", for the lines stored in its file."""
+    if model != DEVICE_MODEL:
+        segmentation = load_model(model).segment(
+            scan.pixels, scan.axial_um, scan.lateral_um, threads
+        )
+    elif scan.device_lines and len(scan.device_lines.boundary_names) > 1:
+        segmentation = scan.device_lines
+    else:
+        raise InputError("holds no lines from the device")
+    return measure(scan, segmentation, grid_center)
+
+
+def measure(scan: Scan, segmentation: Segmentation, grid_center: str = "fovea") -> Result:
+    if grid_center not in ("fovea", "scan"):
+        raise InputError(f"grid_center is {grid_center!r}; it must be fovea or scan")
+    layout = layout_of(scan)
+    grid = place_grid(scan, segmentation, layout, grid_center)
+    all_regions = [whole_scan(scan.pixels.shape[::2], layout), *([grid.regions] if grid else [])]
+    values: list[Measurement] = []
+    kept_doubtful: dict[str, None] = {}
+    for regions in all_regions:
+        measured, layers = measure_layers(segmentation, regions, scan.axial_um)
+        values += measured
+        kept_doubtful |= dict.fromkeys(layers)
+    values += measure_fluid(scan, segmentation, all_regions)
+    values += measure_rpe_elevation(scan, segmentation, all_regions)
+
+    reasons = [
+        *scan.doubts,
+        *reasons_for_review(scan, segmentation),
+        *(grid.doubts if grid else ()),
+    ]
+    if grid and (sectors := doubtful_sectors(segmentation, grid)):
+        reasons.append(f"too much is doubtful to measure {', '.join(sectors)}")
+    if kept_doubtful:
+        reasons.append(
+            f"the thickest retina is doubtful, and was kept in {', '.join(kept_doubtful)}"
+        )
+    profile = rnfl_profile(scan, segmentation, layout, grid)
+    return Result(scan, segmentation, layout, grid, tuple(values), profile, tuple(reasons))

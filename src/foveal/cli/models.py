@@ -1,0 +1,31 @@
+import textwrap
+from argparse import Namespace
+from typing import Any
+
+from foveal.models.file import bundled_names, open_model
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}: {_inline(part)}" for name, part in value.items())
+    return ", ".join(map(_inline, value)) if isinstance(value, list) else str(value)
+
+
+def run(arguments: Namespace) -> int:
+    for name in arguments.models or bundled_names():
+        model = open_model(name)
+        print(model.name)
+        for key, value in {**model.card, "sha256": model.sha256}.items():
+            text = _inline(value)
+            parts = value if isinstance(value, list) and len(text) > 100 else [value]
+            for number, part in enumerate(parts if value is not None else []):
+                heading = "" if number else key
+                print(
+                    textwrap.fill(
+                        _inline(part),
+                        100,
+                        initial_indent=f"  {heading:20}",
+                        subsequent_indent=" " * 24,
+                    )
+                )
+    return 0

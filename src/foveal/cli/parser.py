@@ -1,0 +1,134 @@
+"""The command line's grammar. It imports nothing slow, so that `--help` is instant."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from pathlib import Path
+
+from foveal import __version__
+from foveal.acquisition import CHOICES
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _add_inputs(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", metavar="PATH", nargs="+", type=Path, help="scans, or folders to search"
+    )
+    parser.add_argument("--stack", action="store_true", help="each folder of images is one volume")
+
+
+def _add_analyze(parser: ArgumentParser) -> None:
+    _add_inputs(parser)
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="DIR",
+        type=Path,
+        required=True,
+        help="a new, empty or earlier results folder",
+    )
+    parser.add_argument(
+        "--model",
+        metavar="NAME|FILE",
+        default="default",
+        help="default, device (the file's own lines) or a trained model",
+    )
+    parser.add_argument(
+        "--grid-center",
+        choices=("fovea", "scan"),
+        default="fovea",
+        help="where to put the grid (default: fovea)",
+    )
+    parser.add_argument("--no-report", action="store_true", help="write no page for each scan")
+    parser.add_argument(
+        "--workers", metavar="N", type=_positive, help="cores to use (default: all)"
+    )
+    facts = parser.add_argument_group("acquisition", "These supply or override what a file says.")
+    for axis, what in (("axial", "rows"), ("lateral", "A-scans"), ("slice", "B-scans")):
+        facts.add_argument(
+            f"--{axis}-um", metavar="X", type=float, help=f"micrometres between {what}"
+        )
+    for name, choices in CHOICES.items():
+        spelling = str.upper if name == "eye" else str.lower
+        facts.add_argument(f"--{name.replace('_', '-')}", choices=choices, type=spelling)
+
+
+def _add_train_layers(parser: ArgumentParser) -> None:
+    parser.add_argument("manifests", metavar="MANIFEST", nargs="+", type=Path)
+    parser.add_argument(
+        "-o", "--output", metavar="OUT", type=Path, required=True, help="the model file to write"
+    )
+    parser.add_argument("--method", choices=("default",), default="default")
+    parser.add_argument(
+        "--from", dest="start_from", metavar="MODEL", help="start from this model's weights"
+    )
+    parser.add_argument(
+        "--steps", metavar="N", type=_positive, default=4000, help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--batch-size", metavar="N", type=_positive, default=8, help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--learning-rate", metavar="X", type=float, help="default: 0.004, or 0.001 with --from"
+    )
+    parser.add_argument("--seed", metavar="N", type=int, default=0)
+    parser.add_argument(
+        "--no-paint", action="store_true", help="do not paint disease on the labelled scans"
+    )
+    parser.add_argument(
+        "--compile",
+        action="store_true",
+        help="train faster with torch.compile (needs a C++ compiler)",
+    )
+
+
+def _add_evaluate(parser: ArgumentParser) -> None:
+    parser.add_argument("manifests", metavar="MANIFEST", nargs="+", type=Path)
+    parser.add_argument("--model", metavar="NAME|FILE", default="default")
+    parser.add_argument("--split", default="val", help="default: %(default)s")
+    parser.add_argument(
+        "-o", "--output", metavar="DIR", type=Path, help="write the figures and error profiles here"
+    )
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "foveal",
+        description="Layers, fluid and thickness from retinal OCT. For research, not diagnosis.",
+    )
+    parser.add_argument("--version", action="version", version=f"foveal {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str) -> ArgumentParser:
+        return commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
+
+    demo = command("demo", "simulate a small cohort, analyse it and say where the report is")
+    demo.add_argument(
+        "-o",
+        "--output",
+        metavar="DIR",
+        type=Path,
+        default=Path("foveal-demo"),
+        help="default: %(default)s",
+    )
+    _add_analyze(command("analyze", "find layers and fluid, measure them and write reports"))
+    _add_inputs(command("info", "show what Foveal reads in a file, without identifiers"))
+    tasks = command("train", "train a model on labelled scans").add_subparsers(
+        dest="task", required=True
+    )
+    _add_train_layers(
+        tasks.add_parser(
+            "layers",
+            help="boundaries and fluid",
+            description="Repeat the call to resume an interrupted run.",
+        )
+    )
+    _add_evaluate(command("evaluate", "score a model against labelled scans"))
+    models = command("models", "show the bundled models and their cards")
+    models.add_argument("models", metavar="NAME|FILE", nargs="*", help="show these models only")
+    return parser

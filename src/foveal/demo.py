@@ -1,0 +1,40 @@
+"""A small simulated cohort that shows each kind of report."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from foveal.files import atomic_write
+from foveal.io.sources import Source
+from foveal.results.folder import claim
+from foveal.scan import Scan
+from foveal.segmentation import Segmentation
+from foveal.simulate.eye import Eye, simulate_scan
+
+_COHORT: dict[str, Callable[[], tuple[Scan, Segmentation]]] = {
+    "healthy_macula": partial(simulate_scan, Eye(fovea_mm=(0.15, -0.1)), bscans=37),
+    "oedema": partial(simulate_scan, Eye("OS", oedema_um=230, detachment_um=70, seed=1)),
+    "drusen": partial(simulate_scan, Eye(drusen_um=95, seed=2), bscans=37),
+    "radial": partial(simulate_scan, Eye("OS", seed=3), "radial", bscans=12),
+    "disc_cube": partial(simulate_scan, Eye(seed=4), site="disc"),
+    "thin_rnfl_circle": partial(
+        simulate_scan, Eye("OS", nerve_fibre_scale=0.65, seed=5), "circle", width=768
+    ),
+    "single_line": partial(simulate_scan, Eye(detachment_um=160, seed=6), "line"),
+}
+
+
+def demo_sources(folder: Path) -> list[Source]:
+    """Simulate the cohort, keeping its pixels under `folder`."""
+    sources = []
+    with claim(folder):
+        (folder / "simulated_pixels").mkdir(exist_ok=True)
+        for name, simulate in _COHORT.items():
+            scan, _ = simulate()
+            path = (folder / "simulated_pixels" / f"{name}.npy").absolute()
+            with atomic_write(path) as file:
+                np.save(file, scan.pixels)
+            sources.append(Source(path, f"simulated_{name}", partial(scan.override), (path,)))
+    return sources

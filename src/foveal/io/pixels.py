@@ -1,0 +1,42 @@
+"""Pixels of any depth and colour, brought to 8-bit grey."""
+
+import numpy as np
+
+from foveal.errors import InputError
+
+_COLOURED_SPREAD = 48
+
+
+def to_8_bit(pixels: np.ndarray) -> np.ndarray:
+    """Rescale so that an 8-bit image stored in a wider type comes back exactly."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    if pixels.dtype.kind not in "buif":
+        raise InputError(f"holds {pixels.dtype} values, not pixels")
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        finite = np.isfinite(pixels)
+        pixels = np.where(finite, pixels, pixels.min(where=finite, initial=0))
+    low, high = float(pixels.min()), float(pixels.max())
+    result = np.empty(pixels.shape, np.uint8)
+    for plane, out in zip(pixels, result, strict=True):  # a plane at a time, to spare memory
+        if low < 0:
+            out[...] = np.rint((plane.astype(np.float64) - low) * (255 / max(high - low, 1e-30)))
+        elif high <= 1:
+            out[...] = np.rint(plane * 255.0)
+        elif high <= 255:
+            out[...] = np.rint(plane)
+        else:
+            out[...] = plane // 2.0 ** (int(high).bit_length() - 8)
+    return result
+
+
+def to_grey(picture: np.ndarray) -> tuple[np.ndarray, float]:
+    """Grey from (height, width, channels), and the share of pixels that were clearly coloured."""
+    if picture.shape[-1] < 3:
+        return picture[..., 0], 0.0
+    red, green, blue = (picture[..., channel] for channel in range(3))
+    if np.array_equal(red, green) and np.array_equal(red, blue):
+        return red, 0.0
+    colours = to_8_bit(np.stack([red, green, blue]))
+    coloured = np.ptp(colours, axis=0) > _COLOURED_SPREAD
+    return np.rint(colours.mean(0, dtype=np.float32)).astype(np.uint8), float(coloured.mean())

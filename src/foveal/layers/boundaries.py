@@ -1,0 +1,95 @@
+"""From a network's maps to ordered, sub-pixel boundaries, each point with its confidence.
+
+A map holds logits over each A-scan's rows; a fixed logit of 0 beside them means "not here".
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from foveal.layers.search import shortest_path
+
+NEAR_ROWS = 4
+_MAX_STEP = 15
+_STEP_COST = 0.12
+# Capping a pixel's cost stops a few confident, wrong A-scans from dragging the path.
+_MOST_COST = 9.0
+_CROSSING_COST = 30.0
+
+
+class Traced(NamedTuple):
+    """Each is float32 (K, A-scans)."""
+
+    rows: np.ndarray
+    confidence: np.ndarray  # probability that the boundary lies within NEAR_ROWS of `rows`
+    presence: np.ndarray  # probability that it lies anywhere in the A-scan
+
+
+def trace_boundaries(logits: np.ndarray) -> Traced:
+    """Trace (K, A-scans, rows) maps: outermost first, then clearest, each between those done."""
+    count, width, height = logits.shape
+    peaks = logits.max(2)
+    traced = Traced(*np.empty((3, count, width), np.float32))
+    tops = np.zeros((count, width), np.float32)
+    bottoms = np.full((count, width), height - 1, np.float32)
+    clarity = peaks.mean(1)
+    clarity[[0, -1]] = np.inf
+    for k in np.argsort(-clarity, kind="stable"):
+        first, cost = _costs(logits[k], peaks[k], tops[k], bottoms[k])
+        path = shortest_path(cost, _MAX_STEP, _STEP_COST) + first
+        rows, traced.confidence[k], traced.presence[k] = _refine(logits[k], peaks[k], path)
+        traced.rows[k] = np.clip(rows, tops[k], bottoms[k])
+        present = traced.presence[k] > 0.5
+        np.maximum(tops[k + 1 :], traced.rows[k], out=tops[k + 1 :], where=present)
+        np.minimum(bottoms[:k], traced.rows[k], out=bottoms[:k], where=present)
+    return traced
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _costs(
+    logits: np.ndarray, peaks: np.ndarray, top: np.ndarray, bottom: np.ndarray
+) -> tuple[int, np.ndarray]:
+    """The costs of the rows that any good path could use, and the first of those rows."""
+    width, height = logits.shape
+    most = np.float32(_MOST_COST)
+    cheapest = np.full(height, most, np.float32)
+    for x in range(width):
+        best, column = max(peaks[x], np.float32(0)), logits[x]
+        for y in range(height):
+            cheapest[y] = min(cheapest[y], best - column[y])
+    first, last = 0, height - 1
+    while first < last and cheapest[first] >= most:
+        first += 1
+    while last > first and cheapest[last] >= most:
+        last -= 1
+    cost = np.empty((width, last - first + 1), np.float32)
+    for x in range(width):
+        best, column, out = max(peaks[x], np.float32(0)), logits[x, first:], cost[x]
+        lowest, highest = int(top[x]) - first, int(bottom[x]) + 1 - first
+        for y in range(last - first + 1):
+            allowed = (y >= lowest) & (y <= highest)
+            out[y] = min(best - column[y], most) if allowed else np.float32(_CROSSING_COST)
+    return first, cost
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _refine(logits: np.ndarray, peaks: np.ndarray, path: np.ndarray) -> np.ndarray:
+    width, height = logits.shape
+    result = np.empty((3, width), np.float32)
+    for x in range(width):
+        best, column = max(peaks[x], np.float32(0)), logits[x]
+        negligible = best - np.float32(_MOST_COST)
+        anywhere, near, moment = 0.0, 1e-9, 0.0
+        for y in range(height):
+            if column[y] > negligible:
+                weight = np.exp(column[y] - best)
+                anywhere += weight
+                if abs(y - path[x]) <= NEAR_ROWS:
+                    near += weight
+                    moment += weight * (y - path[x])
+        total = anywhere + np.exp(-best)
+        result[0, x] = path[x] + moment / near
+        result[1, x] = near / total
+        result[2, x] = anywhere / total
+    return result

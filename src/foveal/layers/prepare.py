@@ -1,0 +1,41 @@
+"""Bring a B-scan to the size and contrast that networks are trained on."""
+
+import numpy as np
+from PIL import Image
+
+from foveal.anatomy import WORKING_LATERAL_UM
+
+SIZE_MULTIPLE = 32
+_SATURATED = 250
+_USUAL_WIDTHS = (384, 1024)
+_MOST_COLUMNS = 4096
+
+
+def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Resample with pixel centres kept in place, averaging when shrinking."""
+    if image.shape == (height, width):
+        return image
+    return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BILINEAR))
+
+
+def rescale_position(position: np.ndarray, zoom: float) -> np.ndarray:
+    """Where a row or column position lands after `resize` by `zoom`."""
+    return (position + 0.5) * zoom - 0.5
+
+
+def normalise(bscan: np.ndarray) -> np.ndarray:
+    """An 8-bit B-scan as float32, with the background near 0 and the brightest bands near 1."""
+    counts = np.bincount(bscan[::2, ::2].ravel(), minlength=256)
+    # Pure black and white are mostly padding, which must not set the contrast.
+    share = np.cumsum(counts[1:_SATURATED])
+    low, high = np.searchsorted(share, share[-1] * np.array([0.1, 0.995])) + 1
+    levels = (np.arange(256, dtype=np.float32) - low) / max(high - low, 16)
+    return np.clip(levels, -0.1, 1.4).astype(np.float32).take(bscan)
+
+
+def working_width(width: int, lateral_um: float | None) -> int:
+    """Networks tolerate a wide range of lateral scales, so resample only outside it."""
+    if lateral_um is None:
+        return int(np.clip(width, _USUAL_WIDTHS[0], _USUAL_WIDTHS[1]))
+    zoom = lateral_um / WORKING_LATERAL_UM
+    return width if 0.85 < zoom < 1.15 else int(np.clip(round(width * zoom), 8, _MOST_COLUMNS))

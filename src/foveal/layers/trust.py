@@ -1,0 +1,24 @@
+"""Which traced points are answered at all, and which of those are trusted."""
+
+import numpy as np
+
+from foveal.layers.boundaries import Traced
+
+_LEAST_CONFIDENCE = 0.7
+_SMOOTHING = 7
+_SHORTEST_STRETCH = 7  # outputs, each two A-scans wide: about 0.16 mm
+
+
+def _running_mean(lines: np.ndarray, window: int) -> np.ndarray:
+    padded = np.pad(lines.astype(np.float32), ((0, 0), (window // 2, window // 2)), mode="edge")
+    return np.lib.stride_tricks.sliding_window_view(padded, window, axis=1).mean(2)
+
+
+def judge(traced: Traced, height: int) -> tuple[np.ndarray, np.ndarray]:
+    present = (_running_mean(traced.presence, 3) > 0.5) & (traced.rows < height - 0.5)
+    # A lone boundary, or a sliver of retina amid none, is a chance likeness.
+    layered = present.sum(0, keepdims=True) >= min(2, len(present))
+    core = _running_mean(layered, _SHORTEST_STRETCH) > 0.99
+    answered = present & (_running_mean(core, _SHORTEST_STRETCH) > 0)
+    confident = _running_mean(traced.confidence, _SMOOTHING) > _LEAST_CONFIDENCE
+    return answered, answered & confident & (traced.confidence > _LEAST_CONFIDENCE / 2)

@@ -1,0 +1,170 @@
+"""Where a volume's A-scans lie on the fundus, and interpolation between them.
+
+Positions are in mm from the scan's centre: x to the right, y down. Down is inferior when the
+layout is `upright`; otherwise it is towards the last B-scan.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from foveal.scan import Scan
+
+_WIDEST_RASTER_GAP_MM = 1.05
+_WIDEST_RADIAL_GAP = np.radians(46)
+
+
+class Stencil(NamedTuple):
+    """For each point, four A-scans and their weights. Points outside the scan weigh nothing."""
+
+    ascans: np.ndarray  # (4, ...) indices into a flattened (B-scans, width) array
+    weights: np.ndarray
+
+    def sample(self, values: np.ndarray) -> np.ndarray:
+        """Interpolate (B-scans, width) values; NaN where most of a point's weight is missing."""
+        near = values.ravel().take(self.ascans).astype(np.float32)
+        weights = self.weights * ~np.isnan(near)
+        total = weights.sum(0)
+        return (np.nan_to_num(near) * weights).sum(0) / np.where(total > 0.5, total, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    lines: np.ndarray  # (B-scans, 2, 2): the outer edges of each B-scan's first and last A-scan
+    width: int
+    radial: bool
+    upright: bool
+    # False for radial lines whose angles are assumed: distances hold, directions do not.
+    directed: bool = True
+
+    @cached_property
+    def _length(self) -> np.ndarray:
+        return np.hypot(*(self.lines[:, 1] - self.lines[:, 0]).T)
+
+    @cached_property
+    def _direction(self) -> np.ndarray:
+        return (self.lines[:, 1] - self.lines[:, 0]) / self._length[:, None]
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """(B-scans, width, 2)."""
+        share = ((np.arange(self.width) + 0.5) / self.width)[:, None]
+        return self.lines[:, None, 0] * (1 - share) + self.lines[:, None, 1] * share
+
+    @property
+    def half_extent(self) -> float:
+        return float(np.abs(self.lines).max())
+
+    @cached_property
+    def _across(self) -> np.ndarray:
+        return np.array([-self._direction[0, 1], self._direction[0, 0]])
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        """The mm2 that each A-scan stands for, as (B-scans, width)."""
+        step = (self._length / self.width)[:, None]
+        if self.radial:
+            radius = np.hypot(*np.moveaxis(self.positions, -1, 0))
+            return radius * step * _shares(np.arctan2(*self._direction.T[::-1]), np.pi)[:, None]
+        return np.repeat(step * _shares(self.lines.mean(1) @ self._across)[:, None], self.width, 1)
+
+    def nearest_ascan(self, point: np.ndarray) -> tuple[int, int]:
+        distance = ((self.positions - point) ** 2).sum(-1)
+        bscan, ascan = np.unravel_index(distance.argmin(), distance.shape)
+        return int(bscan), int(ascan)
+
+    def stencil(self, x: np.ndarray, y: np.ndarray) -> Stencil:
+        x, y = np.broadcast_arrays(x, y)
+        bscans, shares, along = (
+            self._between_spokes(x, y) if self.radial else self._between_rows(x, y)
+        )
+        column = along / self._length[bscans] * self.width - 0.5
+        shares = shares * ((column >= -0.5) & (column <= self.width - 0.5))
+        left = np.clip(np.floor(column), 0, self.width - 2).astype(int)
+        right_share = np.clip(column - left, 0, 1)
+        first = bscans * self.width + left
+        weights = np.concatenate([shares * (1 - right_share), shares * right_share])
+        return Stencil(np.concatenate([first, first + 1]), weights.astype(np.float32))
+
+    def _between_rows(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The B-scan on each side of a point, their shares, and the distance along each."""
+        offsets = self.lines.mean(1) @ self._across
+        order = np.argsort(offsets)
+        offsets = offsets[order]
+        offset = x * self._across[0] + y * self._across[1]
+        before = np.clip(np.searchsorted(offsets, offset) - 1, 0, len(order) - 2)
+        gap = np.maximum(np.diff(offsets)[before], 1e-9)
+        share = (offset - offsets[before]) / gap
+        # The outermost B-scans stand for half a gap beyond themselves, as all others do.
+        scanned = (share >= -0.5) & (share <= 1.5)
+        scanned &= np.minimum(np.abs(share), np.abs(1 - share)) * gap <= _WIDEST_RASTER_GAP_MM / 2
+        share = np.clip(share, 0, 1)
+        bscans = order[np.stack([before, before + 1])]
+        start, direction = self.lines[bscans, 0], self._direction[bscans]
+        along = (x - start[..., 0]) * direction[..., 0] + (y - start[..., 1]) * direction[..., 1]
+        return bscans, np.stack([1 - share, share]) * scanned, along
+
+    def _between_spokes(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+        count = len(self.lines)
+        spokes = np.concatenate([self._direction, -self._direction])
+        angles = np.arctan2(spokes[:, 1], spokes[:, 0])
+        order = np.argsort(angles)
+        angles = np.append(angles[order], angles[order[0]] + 2 * np.pi)
+        angle = (np.arctan2(y, x) - angles[0]) % (2 * np.pi) + angles[0]
+        before = np.clip(np.searchsorted(angles, angle, "right") - 1, 0, 2 * count - 1)
+        gap = np.maximum(np.diff(angles)[before], 1e-9)
+        share = (angle - angles[before]) / gap
+        scanned = np.minimum(share, 1 - share) * gap <= _WIDEST_RADIAL_GAP / 2
+        spoke = order[np.stack([before, (before + 1) % (2 * count)])]
+        bscans = spoke % count
+        to_centre = -(self.lines[:, 0] * self._direction).sum(1)
+        along = to_centre[bscans] + np.where(spoke < count, 1, -1) * np.hypot(x, y)
+        return bscans, np.stack([1 - share, share]) * scanned, along
+
+
+def _shares(offsets: np.ndarray, period: float | None = None) -> np.ndarray:
+    """Half the way to the neighbour on each side."""
+    offsets = offsets % period if period else offsets
+    order = np.argsort(offsets)
+    gaps = np.diff(offsets[order])
+    ends = [period - gaps.sum()] * 2 if period else gaps[[0, -1]]
+    gaps = np.concatenate([ends[:1], gaps, ends[1:]])
+    shares = np.empty(len(offsets))
+    shares[order] = (gaps[:-1] + gaps[1:]) / 2
+    return shares
+
+
+def layout_of(scan: Scan) -> Layout | None:
+    """None unless the scan is a raster or radial one whose spacing is known."""
+    count, _, width = scan.pixels.shape
+    if scan.lateral_um is None or count < 2:
+        return None
+    half_length = scan.lateral_um * width / 2000
+    if scan.pattern == "radial":
+        if scan.lines_mm is None:
+            angle = np.arange(count) * np.pi / count
+            ends = half_length * np.stack([np.cos(angle), np.sin(angle)], 1)
+            return Layout(np.stack([-ends, ends], 1), width, True, upright=False, directed=False)
+        lines = scan.lines_mm - scan.lines_mm.mean((0, 1))
+        return Layout(lines * half_length / np.hypot(*lines.T).mean(), width, True, upright=True)
+    if scan.pattern != "raster" or scan.slice_um is None:
+        return None
+
+    lines = scan.lines_mm
+    if lines is None:
+        lines = np.array([[[0.0, index], [1.0, index]] for index in range(count)])
+    along = lines[0, 1] - lines[0, 0]
+    along = along / np.hypot(*along)
+    axes = np.array([along, [-along[1], along[0]]])
+    # The file gives the arrangement, and the scan's spacing (perhaps the user's) the size.
+    local = (lines - (lines.max((0, 1)) + lines.min((0, 1))) / 2) @ axes.T
+    local[..., 0] *= 2 * half_length / np.diff(local[..., 0]).mean()
+    local[..., 1] *= scan.slice_um / 1000 * (count - 1) / np.ptp(local[..., 1].mean(1))
+    lines = local @ axes
+    descends = lines[-1, :, 1].mean() > lines[0, :, 1].mean()
+    horizontal = abs(along[0]) > abs(along[1])
+    if horizontal and scan.slice_order and descends != (scan.slice_order == "superior-first"):
+        lines[..., 1] *= -1
+    return Layout(lines, width, False, upright=bool(scan.slice_order) or scan.lines_mm is not None)

@@ -1,0 +1,157 @@
+"""Reasons why a person should look at a scan before its numbers are used."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foveal.measure.grid import Grid
+from foveal.measure.values import LEAST_COVERAGE
+from foveal.scan import Scan
+from foveal.segmentation import Segmentation
+
+_LEAST_RETINA = 0.1
+_MOST_MISSING = 0.15
+_MOST_CUT_OFF = 0.05
+_MOST_DOUBTFUL_WHOLE = 0.1
+_MOST_DOUBTFUL_INNER = 0.3
+_LEAST_DEVICE_QUALITY_DB = 15  # the OSCAR-IB criterion for Spectralis scans
+_LEAST_CONTRAST_TO_NOISE = 1.2
+_PLAUSIBLE_MEDIAN_UM = {"retina": (130, 650), "outer_bands": (40, 110)}
+_NARROWEST_GAP = 0.012
+_FARTHEST_NEIGHBOUR_UM = 300
+_NEIGHBOUR_JUMP = 0.12
+_MOST_JUMPING = 0.12
+
+
+def reasons_for_review(scan: Scan, segmentation: Segmentation) -> list[str]:
+    found = np.isfinite(segmentation.boundaries).any(1)
+    if found.mean() < _LEAST_RETINA:
+        return ["no retina found"]
+    return [
+        *_signal(scan, segmentation),
+        *_missing_retina(scan, segmentation),
+        *_doubt(segmentation),
+        *_implausible_thickness(scan, segmentation),
+        *_neighbours(scan, segmentation),
+    ]
+
+
+def doubtful_sectors(segmentation: Segmentation, grid: Grid) -> list[str]:
+    """Regions that were scanned, yet have too few trusted points for the grid's main layer."""
+    main = "RNFL" if grid.kind == "circle" else "retina"
+    trusted = segmentation.both_trusted(*segmentation.layers.get(main, segmentation.whole))
+    scanned = grid.regions.coverage(np.ones_like(trusted)) >= LEAST_COVERAGE
+    lost = scanned & (grid.regions.coverage(trusted) < LEAST_COVERAGE)
+    return [name for name, is_lost in zip(grid.regions.names, lost, strict=True) if is_lost]
+
+
+def _listed(bscans: np.ndarray) -> str:
+    """B-scans by their numbers in the report, which start at 1."""
+    numbers = ", ".join(str(index + 1) for index in bscans[:5])
+    more = f" and {len(bscans) - 5} more" if len(bscans) > 5 else ""
+    return f"B-scan{'s' * (len(bscans) > 1)} {numbers}{more}"
+
+
+def contrast_to_noise(scan: Scan, segmentation: Segmentation) -> float:
+    """The retina's brightness above the vitreous, over the noise between A-scans in the retina."""
+    top, bottom = (segmentation.boundaries[:, k, :-4:4] for k in segmentation.whole)
+    bscan, column = np.nonzero(np.isfinite(top + bottom))
+    if not len(bscan):
+        return np.nan
+    top, bottom = top[bscan, column], bottom[bscan, column]
+    depths = np.array([-0.3, -0.2, 0.05, 0.15, 0.25, 0.9, 0.95])[:, None]
+    rows = np.clip(top + depths * (bottom - top), 0, scan.pixels.shape[1] - 1).astype(int)
+    here, beside = (
+        scan.pixels[bscan, rows, 4 * column + step].astype(np.float32) for step in (0, 2)
+    )
+    noise = np.abs(here - beside)[2:].mean() * np.sqrt(np.pi) / 2
+    return float((here[2:].mean() - here[:2].mean()) / max(noise, 0.5))
+
+
+def _signal(scan: Scan, segmentation: Segmentation) -> Iterator[str]:
+    if scan.quality is not None and scan.quality < _LEAST_DEVICE_QUALITY_DB:
+        yield f"low signal (the device's quality is {scan.quality:g} dB)"
+    elif contrast_to_noise(scan, segmentation) < _LEAST_CONTRAST_TO_NOISE:
+        yield "low signal"
+
+
+def _runs(mask: np.ndarray) -> np.ndarray:
+    """The start and end of each run of true values."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def _missing_retina(scan: Scan, segmentation: Segmentation) -> Iterator[str]:
+    _, height, width = scan.pixels.shape
+    rows = segmentation.boundaries
+    complete = np.isfinite(segmentation.thickness(*segmentation.whole))
+    disc = np.zeros_like(complete) if segmentation.disc is None else segmentation.disc
+    at_edge = (np.fmin.reduce(rows, 1) < 2) | (np.fmax.reduce(rows, 1) > height - 3)
+    near_edge = (np.fmin.reduce(rows, 1) < 0.06 * height) | (
+        np.fmax.reduce(rows, 1) > 0.94 * height
+    )
+    cut_off = at_edge | (near_edge & ~complete)
+    if cut_off.mean() > _MOST_CUT_OFF:
+        yield f"retina cut off by the frame in {cut_off.mean():.0%} of A-scans"
+    missing = ~complete & ~disc & ~cut_off
+    if missing.mean() > _MOST_MISSING:
+        causes = "padding, another panel or lost signal"
+        yield f"no layered retina in {missing.mean():.0%} of A-scans ({causes})"
+        return
+    if len(empty := np.flatnonzero(missing.mean(1) > 0.6)):
+        yield f"no retina found in {_listed(empty)}"
+    holes = [
+        index
+        for index in np.flatnonzero(missing.any(1))
+        for start, end in _runs(~complete[index])
+        if 0.1 * width < start < end - _NARROWEST_GAP * width < 0.9 * width
+        and missing[index, start:end].all()
+    ]
+    if holes:
+        yield f"a gap in the retina (a hole or a shadow) in {_listed(np.unique(holes))}"
+
+
+def _doubt(segmentation: Segmentation) -> Iterator[str]:
+    whole = segmentation.whole
+    answered = np.isfinite(segmentation.thickness(*whole))
+    if not answered.any():
+        return
+    doubtful = 1 - segmentation.both_trusted(*whole)[answered].mean()
+    if doubtful > _MOST_DOUBTFUL_WHOLE:
+        yield f"total thickness is doubtful in {doubtful:.0%} of A-scans"
+    shares = 1 - segmentation.trusted.transpose(1, 0, 2)[:, answered].mean(1)
+    names = [
+        segmentation.boundary_names[k]
+        for k in np.flatnonzero(shares > _MOST_DOUBTFUL_INNER)
+        if k not in whole
+    ]
+    if names:
+        yield f"doubtful boundaries: {', '.join(names)}"
+
+
+def _implausible_thickness(scan: Scan, segmentation: Segmentation) -> Iterator[str]:
+    for name, (low, high) in _PLAUSIBLE_MEDIAN_UM.items():
+        if scan.axial_um is None or name not in segmentation.layers:
+            continue
+        thickness = segmentation.thickness(*segmentation.layers[name])
+        if (
+            np.isfinite(thickness).any()
+            and not low <= (um := np.nanmedian(thickness) * scan.axial_um) <= high
+        ):
+            yield f"implausible thickness (median {name} {um:.0f} um): check the axial spacing"
+            return
+
+
+def _neighbours(scan: Scan, segmentation: Segmentation) -> Iterator[str]:
+    """A B-scan should lie between its neighbours, however steep the slope from one to the other."""
+    if (
+        scan.pattern != "raster"
+        or (scan.slice_um or 0) > _FARTHEST_NEIGHBOUR_UM
+        or len(scan.pixels) < 3
+    ):
+        return
+    thickness = segmentation.thickness(*segmentation.whole)
+    before, here, after = thickness[:-2], thickness[1:-1], thickness[2:]
+    beyond = np.maximum(here - np.maximum(before, after), np.minimum(before, after) - here)
+    jumping = (beyond > _NEIGHBOUR_JUMP * here).mean(1) > _MOST_JUMPING
+    if jumping.any():
+        yield f"disagreement with neighbours in {_listed(np.flatnonzero(jumping) + 1)}"

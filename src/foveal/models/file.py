@@ -1,0 +1,66 @@
+"""The model file: a zip of a JSON card and an ONNX graph. Opening one runs no code."""
+
+import hashlib
+import io
+import json
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from foveal.errors import InputError, reading
+from foveal.files import atomic_write
+
+FORMAT_VERSION = 1
+SUFFIX = ".foveal"
+MOST_MODEL_BYTES = 1 << 30
+_BUNDLED = Path(__file__).parent / "bundled"
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    name: str
+    card: dict[str, Any]
+    graph: bytes
+    sha256: str
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in _BUNDLED.glob(f"*{SUFFIX}"))
+
+
+def locate(name_or_path: str | Path) -> Path:
+    if str(name_or_path) in bundled_names():
+        return _BUNDLED / f"{name_or_path}{SUFFIX}"
+    if not Path(name_or_path).is_file():
+        raise InputError(
+            f"{name_or_path} is neither a model file nor a bundled model "
+            f"({', '.join(bundled_names())})"
+        )
+    return Path(name_or_path)
+
+
+def open_model(name_or_path: str | Path) -> ModelFile:
+    path = locate(name_or_path)
+    with reading(path), zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MOST_MODEL_BYTES:
+            raise InputError(f"a model may hold at most {MOST_MODEL_BYTES >> 20} MB")
+        card = json.loads(archive.read("card.json"))
+        if card["format_version"] > FORMAT_VERSION:
+            raise InputError("written by a newer Foveal; upgrade to open it")
+        graph = archive.read("network.onnx")
+    return ModelFile(path.stem, card, graph, hashlib.sha256(path.read_bytes()).hexdigest())
+
+
+def save_model(path: Path, card: dict[str, Any], graph: bytes) -> None:
+    members = {
+        "card.json": json.dumps({"format_version": FORMAT_VERSION, **card}, indent=2).encode(),
+        "network.onnx": graph,
+    }
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in members.items():
+            # A fixed date keeps the hash of equal models equal.
+            archive.writestr(zipfile.ZipInfo(name), data)
+    with atomic_write(path) as file:
+        file.write(content.getvalue())

@@ -1,0 +1,90 @@
+// Dark to light, so that the order survives colour blindness and a grey print.
+const MAP_COLOURS = [[44, 30, 98], [44, 92, 158], [28, 150, 150], [104, 194, 104], [240, 214, 72], [255, 246, 200]];
+const MAP_SIZE = 400;
+
+function mapColour(share) {
+  const position = Math.min(Math.max(share, 0), 1) * (MAP_COLOURS.length - 1);
+  const low = Math.min(Math.floor(position), MAP_COLOURS.length - 2);
+  return MAP_COLOURS[low].map((value, i) => value + (position - low) * (MAP_COLOURS[low + 1][i] - value));
+}
+
+function drawMap(enFace, layer) {
+  const { values, trusted } = unpack(enFace.maps[layer]);
+  const sorted = values.filter((value) => !isNaN(value)).sort();
+  const quantile = (share) => sorted[Math.floor(share * (sorted.length - 1))] ?? 0;
+  const ticks = roundTicks(quantile(0.001), quantile(0.998));
+  const canvas = Object.assign(byId("map"), { width: enFace.columns, height: enFace.rows });
+  const image = new ImageData(canvas.width, canvas.height);
+  values.forEach((value, i) => {
+    if (isNaN(value)) return;
+    const colour = mapColour((value - ticks[0]) / (ticks.at(-1) - ticks[0]));
+    image.data.set([...colour, trusted[i] ? 255 : 110], 4 * i);
+  });
+  canvas.getContext("2d").putImageData(image, 0, 0);
+  byId("scale-colours").style.background = `linear-gradient(90deg, ${MAP_COLOURS.map((c) => `rgb(${c})`)})`;
+  byId("scale-ticks").replaceChildren(
+    ...ticks.map((tick) => Object.assign(document.createElement("span"), { textContent: tick })),
+  );
+}
+
+// The grid, each sector's mean, the names of the sides, and the B-scan in view.
+function drawGrid(data, layer, index) {
+  const { enFace, grid } = data;
+  const svg = byId("grid");
+  svg.replaceChildren();
+  const scale = MAP_SIZE / 2 / (enFace?.half ?? 2);
+  const toMap = (point) => point.map((mm) => MAP_SIZE / 2 + mm * scale);
+  if (enFace) addSvg(svg, "path", { class: "current", d: `M${enFace.lines[index].map(toMap).join("L")}` });
+  if (!grid) return;
+
+  const centre = grid.centre ?? [0, 0];
+  const at = (mm, degrees) => {
+    const angle = (degrees * Math.PI) / 180;
+    return toMap([centre[0] + mm * Math.sin(angle), centre[1] - mm * Math.cos(angle)]);
+  };
+  const ring = (mm) => addSvg(svg, "circle", { cx: at(0, 0)[0], cy: at(0, 0)[1], r: mm * scale });
+  const spokes = (angles, from, to) => addSvg(svg, "path", { d: angles.map((a) => `M${at(from, a)}L${at(to, a)}`).join("") });
+  const mean = (region, [x, y]) => {
+    const value = data.thickness[`${layer}/${region}`];
+    if (value !== undefined) addSvg(svg, "text", { x, y, class: "mean" }, value === null ? "–" : Math.round(value));
+  };
+  const diagonals = [45, 135, 225, 315];
+  let sides = Object.values(enFace?.sides ?? {});
+  grid.radii.forEach(ring);
+  if (grid.kind === "etdrs") {
+    if (sides.length) spokes(diagonals, grid.radii[0], grid.radii[2]);
+    mean("center", at(0, 0));
+    for (const [name, mm] of [["inner", 1], ["outer", 2.25]]) {
+      sides.forEach((side, turn) => mean(`${name}_${side}`, at(mm, 90 * turn)));
+      if (!sides.length) mean(`${name}_ring`, at(mm, 0));
+    }
+  } else {
+    const { temporal, superior, nasal, inferior } = grid.circleSides;
+    sides = grid.startsRight ? [superior, temporal, inferior, nasal] : [superior, nasal, inferior, temporal];
+    ring(0.6);
+    spokes(diagonals, 0.6, grid.radii[0]);
+    mean("global", at(0, 0));
+    sides.forEach((side, turn) => mean(side, at(1.17, 90 * turn)));
+  }
+  sides.forEach((side, turn) => {
+    const rotation = `rotate(${90 * turn} 200 200) rotate(${turn === 2 ? 180 : 0} 200 -8)`;
+    addSvg(svg, "text", { x: 200, y: -8, class: "side", transform: rotation }, side);
+  });
+}
+
+function drawProfile(svg, line, labels) {
+  svg.replaceChildren();
+  const { width, height } = svg.viewBox.baseVal;
+  const ticks = roundTicks(0, line.values.reduce((most, value) => (value > most ? value : most), 1));
+  const toX = (share) => 40 + share * (width - 75);
+  const toY = (value) => height - 26 - (value / ticks.at(-1)) * (height - 38);
+  for (const tick of ticks) {
+    addSvg(svg, "path", { class: "rule", d: `M${toX(0)} ${toY(tick)}H${toX(1)}` });
+    addSvg(svg, "text", { x: 18, y: toY(tick) }, tick);
+  }
+  labels.forEach((label, i) => addSvg(svg, "text", { x: toX(i / (labels.length - 1)), y: height - 10 }, label));
+  for (const trusted of [true, false]) {
+    const d = pathData(line, trusted, (i) => toX((i + 0.5) / line.values.length), toY);
+    addSvg(svg, "path", { class: trusted ? "curve" : "curve doubtful", d });
+  }
+}

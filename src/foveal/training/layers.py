@@ -1,0 +1,105 @@
+"""`foveal train layers`: manifests in, one model file out."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from foveal.anatomy import BOUNDARIES
+from foveal.errors import InputError
+from foveal.io.labels import Example, read_examples
+from foveal.models.file import ModelFile, open_model, save_model
+from foveal.simulate.canvas import Canvas
+from foveal.training.crops import Crops
+from foveal.training.export import load_weights, to_onnx
+from foveal.training.loop import Schedule, fit
+from foveal.training.losses import layer_loss
+from foveal.training.network import LayerNet
+from foveal.training.sources import boundary_names_of, to_canvas
+
+
+@dataclass(frozen=True)
+class Settings:
+    schedule: Schedule
+    seed: int = 0
+    paint: bool = True
+    compiled: bool = False
+    start_from: str | None = None
+    shares: Sequence[float] | None = None  # of the crops, per manifest; equal if not given
+
+
+def train_layers(manifests: Sequence[Path], output: Path, settings: Settings) -> None:
+    """Train on the `train` split. Rerunning an interrupted call resumes it."""
+    if output.exists():
+        raise InputError(f"{output} exists already; choose another name")
+    examples = read_examples(manifests, "train")
+    labels = [example.load() for example in examples]
+    names = boundary_names_of(examples, labels)
+    canvases = [
+        to_canvas(item, names, example.axial_um, example.lateral_um)
+        for example, item in zip(examples, labels, strict=True)
+    ]
+    examples = [example for example, canvas in zip(examples, canvases, strict=True) if canvas]
+    sources = [canvas for canvas in canvases if canvas]
+    parent = open_model(settings.start_from) if settings.start_from else None
+
+    torch.manual_seed(settings.seed)
+    network = LayerNet(len(names))
+    if parent:
+        load_weights(network, parent.graph)
+    paint = settings.paint and names == BOUNDARIES
+    crops = Crops(sources, _chances(manifests, examples, settings.shares), paint, settings.seed)
+    training = {**asdict(settings.schedule), "seed": settings.seed, "painted_disease": paint}
+    output.parent.mkdir(parents=True, exist_ok=True)
+    checkpoint = output.with_name(f"{output.name}.checkpoint")
+    fingerprint = _fingerprint(crops, training, parent)
+    fit(network, layer_loss, crops, settings.schedule, checkpoint, fingerprint, settings.compiled)
+
+    has_fluid = paint or any(source.fluid.any() for source in sources)
+    card = {
+        "task": "layers",
+        "method": "default",
+        "boundaries": names,
+        "fluid": bool(has_fluid),
+        "usual_thickness_px": _usual_thickness(sources),
+        "training": training,
+        "trained_on": {"bscans": len(sources), "subjects": len({e.subject for e in examples})},
+        "started_from": {"name": parent.name, "sha256": parent.sha256} if parent else None,
+        "terms": parent.card["terms"] if parent else "Those of the data that it was trained on.",
+    }
+    save_model(output, card, to_onnx(network))
+    checkpoint.unlink(missing_ok=True)
+
+
+def _chances(
+    manifests: Sequence[Path], examples: Sequence[Example], shares: Sequence[float] | None
+) -> np.ndarray:
+    """Within a manifest's share, every subject is drawn equally often."""
+    share = dict(zip(manifests, shares or [1.0] * len(manifests), strict=True))
+    scans = Counter((example.row.path, example.subject) for example in examples)
+    subjects = Counter(path for path, _ in scans)
+    chances = np.array(
+        [share[e.row.path] / subjects[e.row.path] / scans[e.row.path, e.subject] for e in examples]
+    )
+    return chances / chances.sum()
+
+
+def _usual_thickness(sources: Sequence[Canvas]) -> list[float]:
+    """Each layer's median thickness, by which inference recognises an unknown scale."""
+    gaps = [np.diff(source.rows, axis=0)[:, source.labelled.any(0)] for source in sources]
+    return [round(float(value), 2) for value in np.median(np.concatenate(gaps, 1), 1)]
+
+
+def _fingerprint(crops: Crops, training: dict[str, Any], parent: ModelFile | None) -> str:
+    digest = hashlib.sha256(json.dumps([training, parent and parent.sha256]).encode())
+    digest.update(crops.chances.tobytes())
+    for source in crops.sources:
+        for array in (source.image, source.rows, source.fluid):
+            digest.update(array.tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,86 @@
+"""The one training loop: seeded, resumable, and on CUDA when there is one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
+from tqdm import tqdm
+
+from foveal.errors import InputError
+from foveal.files import atomic_write
+from foveal.training.optimiser import optimisers_for
+
+_CHECKPOINT_EVERY = 200
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch_size: int = 8
+    learning_rate: float = 4e-3
+
+    def rate_at(self, step: int) -> float:
+        """A short warm-up, a plateau, then a straight fall to zero."""
+        warm_up = (step + 1) / min(100, self.steps / 10 + 1)
+        return self.learning_rate * min(warm_up, 1, (1 - step / self.steps) / 0.7)
+
+
+def fit(
+    network: nn.Module,
+    loss_of: Callable[..., Tensor],
+    samples: Any,
+    schedule: Schedule,
+    checkpoint: Path,
+    fingerprint: str,
+    compiled: bool = False,
+) -> None:
+    """Train `network` in place. `samples[i]` is an input followed by `loss_of`'s labels.
+
+    A checkpoint is resumed only if it has the same `fingerprint` of data and settings.
+    """
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    optimisers = optimisers_for(network, schedule.learning_rate)
+    parts: list[Any] = [network, *optimisers]
+    done = 0
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, map_location=device, weights_only=True)
+        if saved["fingerprint"] != fingerprint:
+            raise InputError(
+                f"{checkpoint} is from a run with other data or settings: delete it or change -o"
+            )
+        for part, state in zip(parts, saved["states"], strict=True):
+            part.load_state_dict(state)
+        done = saved["step"]
+
+    def batch_loss(inputs: Tensor, *labels: Tensor) -> Tensor:
+        return loss_of(network(inputs), *labels)
+
+    step_loss = torch.compile(batch_loss) if compiled else batch_loss
+    batches = DataLoader(
+        samples,
+        schedule.batch_size,
+        sampler=range(done * schedule.batch_size, schedule.steps * schedule.batch_size),
+        num_workers=torch.get_num_threads() // 2,
+    )
+    progress = tqdm(batches, f"training on {device}", schedule.steps, initial=done, mininterval=2)
+    recent_loss = None
+    for step, batch in enumerate(progress, done):
+        loss = step_loss(*(tensor.to(device) for tensor in batch))
+        network.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = schedule.rate_at(step)
+            optimiser.step()
+        recent_loss = 0.98 * (recent_loss or loss.item()) + 0.02 * loss.item()
+        progress.set_postfix_str(f"loss {recent_loss:.3f}", refresh=False)
+        if (step + 1) % _CHECKPOINT_EVERY == 0:
+            states = [part.state_dict() for part in parts]
+            with atomic_write(checkpoint) as file:
+                torch.save({"fingerprint": fingerprint, "step": step + 1, "states": states}, file)
+    network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]

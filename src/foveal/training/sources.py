@@ -1,0 +1,89 @@
+"""Labelled B-scans as canvases at the working scale, ready to be cropped."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from foveal.anatomy import BOUNDARIES, WORKING_AXIAL_UM
+from foveal.errors import InputError
+from foveal.io.labels import Example, Labels
+from foveal.layers.prepare import normalise, rescale_position, resize, working_width
+from foveal.simulate.canvas import Canvas
+
+
+def boundary_names_of(examples: Sequence[Example], labels: Sequence[Labels]) -> tuple[str, ...]:
+    """The boundaries that have a label anywhere, ordered by their mean depth below one another."""
+    columns = max((tuple(item.boundaries) for item in labels), key=len)
+    for example, item in zip(examples, labels, strict=True):
+        unknown = set(item.boundaries) - set(columns)
+        if unknown and not {*columns, *unknown} <= set(BOUNDARIES):
+            raise example.row.error(
+                f"unknown boundary {min(unknown)}; other rows have {', '.join(columns)}"
+            )
+    used = {
+        name for item in labels for name, rows in item.boundaries.items() if np.isfinite(rows).any()
+    }
+    if not used:
+        raise InputError("no row has labelled boundaries")
+    names = tuple(
+        name for name in (BOUNDARIES if used <= set(BOUNDARIES) else columns) if name in used
+    )
+    for example, item in zip(examples, labels, strict=True):
+        gaps = np.diff(_stacked(item, names), axis=0)
+        for k in np.flatnonzero((gaps < -2).sum(1) > np.isfinite(gaps).sum(1) / 2):
+            raise example.row.error(
+                f"{names[k + 1]} lies above {names[k]}; list boundaries top to bottom"
+            )
+    return names
+
+
+def _stacked(labels: Labels, names: Sequence[str]) -> np.ndarray:
+    unlabelled = np.full(labels.pixels.shape[1], np.nan, np.float32)
+    return np.stack([labels.boundaries.get(name, unlabelled) for name in names])
+
+
+def _fill_gaps(rows: np.ndarray) -> np.ndarray:
+    """Plausible rows where labels are missing, so that crops can be placed and painted."""
+    filled = rows.copy()
+    x = np.arange(rows.shape[1])
+    drawn = np.flatnonzero(np.isfinite(rows).any(1))
+    for k in drawn:
+        known = np.isfinite(rows[k])
+        filled[k] = np.interp(x, x[known], rows[k, known])
+    for k in np.setdiff1d(np.arange(len(rows)), drawn):
+        above, below = (
+            drawn[drawn < k].max(initial=drawn[0]),
+            drawn[drawn > k].min(initial=drawn[-1]),
+        )
+        filled[k] = filled[below] - np.minimum(
+            0.62 * (filled[below] - filled[above]), 12 * (below - k)
+        )
+    # A guess gives way to a label, never the other way round.
+    upper = np.fmax.accumulate(np.nan_to_num(rows, nan=-np.inf))
+    lower = np.fmin.accumulate(np.nan_to_num(rows, nan=np.inf)[::-1])[::-1]
+    return np.maximum.accumulate(np.clip(filled, upper, np.maximum(lower, upper)))
+
+
+def to_canvas(
+    labels: Labels, names: Sequence[str], axial_um: float | None, lateral_um: float | None
+) -> Canvas | None:
+    """None if no boundary is labelled."""
+    rows = _stacked(labels, names)
+    if not np.isfinite(rows).any():
+        return None
+    height, width = labels.pixels.shape
+    new_height = round(height * (axial_um or WORKING_AXIAL_UM) / WORKING_AXIAL_UM)
+    new_width = working_width(width, lateral_um)
+    position = rescale_position(np.arange(new_width), width / new_width)
+    nearest = np.clip(np.rint(position).astype(int), 0, width - 1)
+    filled = np.stack([np.interp(position, np.arange(width), line) for line in _fill_gaps(rows)])
+    fluid = np.zeros((height, width), bool) if labels.fluid is None else labels.fluid
+    return Canvas(
+        resize(normalise(labels.pixels), new_height, new_width),
+        rescale_position(filled, new_height / height).astype(np.float32),
+        resize(fluid.astype(np.float32), new_height, new_width),
+        np.isfinite(rows)[:, nearest],
+        labels.fluid_known[nearest],
+        labels.unlayered[nearest],
+        labels.disc[nearest],
+    )

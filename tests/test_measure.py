@@ -1,0 +1,220 @@
+"""Measurements against exact geometry: no network is involved."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import raster_lines, values_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from foveal import InputError, Scan, Segmentation
+from foveal.analysis import measure
+from foveal.anatomy import BOUNDARIES
+from foveal.simulate.eye import Eye, simulate_scan
+
+WIDTH = 200
+# The mean of x over a sector of a ring from a to b, 90 degrees wide about the x axis.
+INNER, OUTER = (
+    2 / 3 * (b**3 - a**3) / (b**2 - a**2) * np.sin(np.pi / 4) / (np.pi / 4)
+    for a, b in ((0.5, 1.5), (1.5, 3))
+)
+
+
+def two_lines(thickness_um, names=("ILM", "BM")):
+    rows = np.stack([np.full_like(thickness_um, 10), 10 + thickness_um / 4], 1).astype(np.float32)
+    return Segmentation(names, rows, np.isfinite(rows))
+
+
+def sloped(lines, pattern="raster", **facts):
+    """A scan over a retina that thickens by 20 um a mm to the right, and by 10 downwards."""
+    share = ((np.arange(WIDTH) + 0.5) / WIDTH)[:, None]
+    x, y = np.moveaxis(
+        lines[:, None, 0] * (1 - share) + lines[:, None, 1] * share - lines.mean((0, 1)), -1, 0
+    )
+    length = np.hypot(*(lines[0, 1] - lines[0, 0])) * 1000
+    defaults = {
+        "axial_um": 4,
+        "lateral_um": length / WIDTH,
+        "slice_um": length / (len(lines) - 1),
+        "lines_mm": lines,
+    }
+    scan = Scan(np.zeros((len(lines), 160, WIDTH), np.uint8), pattern=pattern, **defaults | facts)
+    return scan, two_lines(300 + 20 * x + 10 * y)
+
+
+def sectors(scan, segmentation):
+    return values_of(measure(scan, segmentation, "scan"))
+
+
+@pytest.mark.parametrize(
+    ("eye", "right", "left"),
+    [("OD", "nasal", "temporal"), ("OS", "temporal", "nasal"), (None, "right", "left")],
+)
+def test_sectors_of_a_raster(eye, right, left):
+    found = sectors(*sloped(raster_lines(25), eye=eye))
+    for ring, reach in (("inner", INNER), ("outer", OUTER)):
+        for side, slope in ((right, 20), (left, -20), ("inferior", 10), ("superior", -10)):
+            assert found[f"{ring}_{side}"] == pytest.approx(300 + slope * reach, abs=0.25)
+    assert found["center"] == pytest.approx(300, abs=0.25)
+
+
+@settings(max_examples=15)
+@given(st.floats(0, 2 * np.pi), st.booleans())
+def test_sectors_do_not_depend_on_the_direction_of_scanning(angle, radial):
+    lines = raster_lines(19, 6.4) - 4.2
+    if radial:
+        ends = 3.2 * np.array([[np.cos(a), np.sin(a)] for a in np.arange(24) * np.pi / 24])
+        lines = np.stack([-ends, ends], 1)
+    turned = lines @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) + 4
+    found = sectors(*sloped(turned, "radial" if radial else "raster", eye="OD"))
+    assert (found["outer_nasal"], found["inner_superior"]) == pytest.approx(
+        (300 + 20 * OUTER, 300 - 10 * INNER), abs=0.3
+    )
+
+
+def test_slice_order_is_never_assumed_and_can_be_overridden():
+    scan, segmentation = sloped(raster_lines(25), slice_order="inferior-first")
+    bare = sectors(replace(scan, lines_mm=None, slice_order=None), segmentation)
+    assert "inner_superior" not in bare
+    assert bare["inner_first"] == pytest.approx(300 + 10 * INNER, abs=0.25)
+    flipped = sectors(scan.override(slice_order="superior-first"), segmentation)
+    assert flipped["inner_superior"] == pytest.approx(bare["inner_first"], abs=0.25)
+
+
+def test_radial_lines_are_weighted_by_area_and_unknown_angles_give_only_rings():
+    scan = Scan(np.zeros((6, 160, WIDTH), np.uint8), 4, 30, pattern="radial")
+    radius = np.abs(np.arange(WIDTH) - 99.5) * 0.03
+    found = sectors(scan, two_lines(np.tile(200 + 30 * radius, (6, 1))))
+    assert set(found) == {"all", "center", "inner_ring", "outer_ring", "within_3mm", "within_6mm"}
+    assert (found["all"], found["within_6mm"]) == pytest.approx((260, 260), abs=0.1)
+
+
+def test_volume_is_thickness_times_area():
+    volumes = values_of(measure(*sloped(raster_lines(25)), "scan"), "volume")
+    assert volumes["within_6mm"] == pytest.approx(0.3 * np.pi * 9, rel=1e-3)
+    assert volumes["all"] == pytest.approx(0.3 * 6 * 6.25, rel=1e-3)
+
+
+def test_a_small_scan_keeps_its_rows_but_withholds_their_values():
+    values = {
+        v.region: v
+        for v in measure(*sloped(raster_lines(61, 3.0)), "scan").values
+        if v.measure == "thickness"
+    }
+    assert values["inner_ring"].coverage > 0.99
+    assert values["outer_ring"].value is None
+    assert values["within_6mm"].coverage == pytest.approx(3 * 3.05 / (np.pi * 9), abs=0.005)
+
+
+def test_unknown_spacing_gives_pixels_and_no_grid():
+    scan, segmentation = sloped(raster_lines(5))
+    (value,) = measure(Scan(scan.pixels, pattern="raster"), segmentation).values
+    assert (value.region, value.value, value.unit) == ("all", 75, "px")
+
+
+def test_a_doubtful_inner_boundary_does_not_cost_the_total(line):
+    scan, truth = line
+    trusted = truth.trusted.copy()
+    trusted[:, BOUNDARIES.index("INL_OPL")] = False
+    result = measure(scan, replace(truth, trusted=trusted))
+    assert values_of(result, structure="INL")["all"] is None
+    assert values_of(result)["all"] == values_of(measure(scan, truth))["all"]
+
+
+@pytest.mark.parametrize(("doubtful_um", "mean", "coverage"), [(700, 340, 1), (100, 300, 0.9)])
+def test_doubt_never_drops_the_thickest_retina(doubtful_um, mean, coverage):
+    thickness = np.full((1, WIDTH), 300.0)
+    thickness[0, :20] = doubtful_um
+    segmentation = two_lines(thickness)
+    segmentation.trusted[..., :20] = False
+    result = measure(Scan(np.zeros((1, 200, WIDTH), np.uint8), 4), segmentation)
+    assert (result.values[0].value, result.values[0].coverage) == (mean, coverage)
+    assert any("thickest" in reason for reason in result.reasons) == (coverage == 1)
+
+
+@pytest.mark.parametrize("eye", ["OD", "OS"])
+def test_circle_sectors(eye):
+    by_eighth = np.repeat([60.0, 130, 110, 70, 80, 100, 150, 70], 96)[None]
+    scan = Scan(np.zeros((1, 160, 768), np.uint8), 4, eye=eye, pattern="circle")
+    result = measure(scan, two_lines(by_eighth, ("ILM", "RNFL_GCL")))
+    assert values_of(result, structure="RNFL") == {
+        **{
+            "all": 96.25,
+            "global": 96.25,
+            "temporal": 65,
+            "superior": 120,
+            "nasal": 75,
+            "inferior": 125,
+        },
+        **{
+            "temporal_superior": 130,
+            "nasal_superior": 110,
+            "nasal_inferior": 100,
+            "temporal_inferior": 150,
+        },
+    }
+    np.testing.assert_allclose(result.rnfl_profile, by_eighth[0])
+
+
+@pytest.mark.parametrize(("eye", "sign"), [("OD", 1), ("OS", -1)])
+def test_a_disc_cube_is_sampled_on_a_circle_round_the_disc(eye, sign):
+    scan, segmentation = sloped(raster_lines(61), eye=eye)
+    y, x = np.meshgrid(np.linspace(3, -3, 61), (np.arange(WIDTH) - 99.5) * 0.03, indexing="ij")
+    disc = np.hypot(x - 0.5, y + 0.3) < 0.8
+    result = measure(scan, replace(segmentation, boundary_names=("ILM", "RNFL_GCL"), disc=disc))
+    found, middle, reach = values_of(result, structure="RNFL"), 307, 1.73 * 0.9003
+    assert (result.grid.site, "center" in found) == ("disc", False)
+    assert (found["global"], found["nasal"], found["superior"]) == pytest.approx(
+        (middle, middle + sign * 20 * reach, middle - 10 * reach), abs=0.3
+    )
+
+
+def test_fluid_by_layer_and_compartment():
+    rows = np.broadcast_to(np.arange(10.5, 90, 10, dtype=np.float32)[:, None], (3, 8, WIDTH))
+    fluid = np.zeros((3, 160, WIDTH), bool)
+    fluid[1, 32:36, :50] = fluid[1, 62:70, 100:110] = True
+    scan = Scan(np.zeros(fluid.shape, np.uint8), 4, 10, 100, pattern="raster")
+    result = measure(scan, Segmentation(BOUNDARIES, rows, np.isfinite(rows), fluid))
+    pixels = {
+        "fluid": 280,
+        "fluid_INL": 200,
+        "intraretinal_fluid": 200,
+        "subretinal_fluid": 80,
+        "fluid_ONL": 0,
+    }
+    for structure, count in pixels.items():
+        assert values_of(result, "area", structure)["all"] == pytest.approx(count * 0.004 * 0.01)
+        assert values_of(result, "volume", structure)["all"] == pytest.approx(
+            count * 0.004 * 0.01 * 0.1
+        )
+
+
+def test_rpe_elevation_of_a_block():
+    scan, _ = sloped(raster_lines(25))
+    thickness = np.full((25, WIDTH), 40.0)
+    thickness[10:14, 80:120] += 100
+    result = measure(scan, two_lines(thickness, ("OS_RPE", "BM")), "scan")
+    assert values_of(result, "area", "rpe_elevation")["all"] == pytest.approx(1.2, rel=1e-3)
+    assert values_of(result, "volume", "rpe_elevation")["within_6mm"] == pytest.approx(
+        0.12, rel=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("eye", "centre", "reason"),
+    [
+        (Eye(fovea_mm=(0.3, -0.2)), (0.3, -0.2), None),
+        (Eye(fovea_mm=(-0.7, 0.5)), (-0.7, 0.5), "off centre"),
+        (Eye(fovea_mm=(0.3, 0), oedema_um=300), (0, 0), "fovea not found"),
+    ],
+)
+def test_grid_placement(eye, centre, reason):
+    result = measure(*simulate_scan(eye, width=256, height=320))
+    assert result.grid.centre_mm == pytest.approx(centre, abs=0.03)
+    assert [reason in text for text in result.reasons] == ([True] if reason else [])
+
+
+def test_millimetres_given_as_micrometres_are_refused(line):
+    with pytest.raises(InputError, match="micrometres"):
+        line[0].override(axial_um=0.0039)

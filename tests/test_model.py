@@ -1,0 +1,124 @@
+"""The bundled model on simulated scans, and what it says when it should be unsure."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import values_of
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+
+import foveal
+from foveal.analysis import measure
+from foveal.simulate.eye import Eye, simulate_scan
+
+
+def error_px(found, truth):
+    return np.nanmean(np.abs(found.boundaries - truth.boundaries))
+
+
+def reasons(scan, pixels):
+    return "; ".join(foveal.analyze(replace(scan, pixels=pixels.astype(np.uint8))).reasons)
+
+
+def test_a_healthy_volume(volume):
+    scan, truth = volume
+    result = foveal.analyze(scan)
+    assert (result.status, result.boundaries.dtype, result.fluid.shape) == (
+        "ok",
+        np.float32,
+        scan.pixels.shape,
+    )
+    assert error_px(result, truth) < 1
+    assert not (np.diff(result.boundaries, axis=1) < 0).any()
+    assert np.hypot(*(result.grid.centre_mm - (0.2, -0.15))) < 0.1
+    assert values_of(result) == pytest.approx(values_of(measure(scan, truth)), abs=8)
+    assert list(result.measurements) == [
+        "measure",
+        "structure",
+        "region",
+        "value",
+        "unit",
+        "coverage",
+    ]
+
+
+def test_threads_and_neighbours_do_not_change_a_result(volume):
+    scan = replace(volume[0], pixels=volume[0].pixels[11:14], lines_mm=None)
+    alone = foveal.segment(scan.pixels[1], axial_um=scan.axial_um, lateral_um=scan.lateral_um)
+    np.testing.assert_array_equal(
+        foveal.analyze(scan, threads=1).boundaries[1], alone.boundaries[0]
+    )
+
+
+@pytest.mark.parametrize(("um_per_row", "width"), [(2, 1023), (3, 300), (5.5, 777), (8, 512)])
+def test_any_scale_without_spacing(line, um_per_row, width):
+    scan, truth = line
+    height = round(496 * 3.87 / um_per_row)
+    found = foveal.segment(np.asarray(Image.fromarray(scan.pixels[0]).resize((width, height))))
+    rows = (np.nanmean(found.boundaries, 2) + 0.5) * 496 / height - 0.5
+    assert found.trusted.mean() > 0.9
+    np.testing.assert_allclose(rows, truth.boundaries.mean(2), atol=1.5)
+
+
+@pytest.mark.parametrize(
+    ("eye", "measure_name", "structure"),
+    [
+        (Eye(oedema_um=250), "area", "intraretinal_fluid"),
+        (Eye(detachment_um=150), "area", "subretinal_fluid"),
+        (Eye(drusen_um=110, seed=2), "cross_section", "rpe_elevation"),
+    ],
+)
+def test_lesions_are_measured(eye, measure_name, structure):
+    scan, truth = simulate_scan(eye, "line")
+    found, true = (
+        values_of(r, measure_name, structure)["all"]
+        for r in (foveal.analyze(scan), measure(scan, truth))
+    )
+    assert true > 0.02
+    assert found == pytest.approx(true, rel=0.25)
+
+
+def test_no_boundaries_through_the_disc():
+    scan, truth = simulate_scan(Eye(), "line", site="disc")
+    found = foveal.analyze(scan).segmentation
+    assert np.isnan(found.boundaries[0][:, truth.disc[0]]).mean() > 0.9
+    assert (found.disc == truth.disc).mean() > 0.93
+
+
+def test_padding_has_no_boundaries(line):
+    found = foveal.segment(np.pad(line[0].pixels[0], ((0, 0), (100, 0))))
+    assert np.isnan(found.boundaries[..., :95]).all()
+    assert np.isfinite(found.boundaries[..., 110:]).all()
+
+
+def test_what_is_no_bscan_is_never_ok(line):
+    scan, rng = line[0], np.random.default_rng(0)
+    clouds = gaussian_filter(rng.normal(size=scan.pixels.shape), 12)
+    pictures = [
+        np.zeros_like(scan.pixels),
+        np.full_like(scan.pixels, 255),
+        rng.integers(0, 256, scan.pixels.shape),
+        np.clip(128 + clouds * 50 / clouds.std(), 0, 255),
+        scan.pixels[:, ::-1],
+        scan.pixels.transpose(0, 2, 1),
+    ]
+    assert all(reasons(scan, picture) for picture in pictures)
+
+
+def test_each_reason_for_review(line):
+    scan, rng = line[0], np.random.default_rng(0)
+    panel = np.clip(120 + gaussian_filter(rng.normal(0, 700, scan.pixels.shape), 8), 0, 255)
+    assert reasons(scan, scan.pixels) == ""
+    assert "cut off" in reasons(scan, scan.pixels[:, 215:])
+    assert "low signal" in reasons(
+        scan, np.clip(scan.pixels * 0.3 + rng.normal(60, 28, scan.pixels.shape), 0, 255)
+    )
+    assert "another panel" in reasons(scan, np.concatenate([panel, scan.pixels], 2))
+    assert "implausible thickness" in reasons(scan.override(axial_um=7), scan.pixels)
+
+
+def test_a_bscan_unlike_its_neighbours_is_named(volume):
+    scan, pixels = volume[0], volume[0].pixels.copy()
+    pixels[3] = simulate_scan(Eye(oedema_um=250), "line")[0].pixels[0]
+    assert "disagreement with neighbours in B-scan 4" in reasons(scan, pixels)

@@ -1,0 +1,78 @@
+"""The bundled model against graders' labels and the device's own values."""
+
+import numpy as np
+import pytest
+from helpers import foveal_command, rows_of, values_of
+
+import foveal
+from foveal.io.labels import read_examples
+from foveal.scoring.evaluate import evaluate
+from foveal.scoring.summary import summarise
+
+LIMITS = {
+    "duke_dme": {("absolute_error", "all"): (0, 1.2), ("dice", "fluid"): (0.69, 1)},
+    "miami": {("absolute_error", "all"): (0, 0.75)},
+    "cirrus_edema": {("dice", "fluid"): (0.72, 1)},
+    "mgu_topcon": {
+        ("absolute_error", "all"): (0, 2.6),
+        ("answered", "all"): (0.9, 1),
+        ("trusted", "all"): (0.8, 1),
+        ("gross_among_trusted", "all"): (0, 0.005),
+    },
+}
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_labelled_sets(data, name):
+    scores = evaluate(read_examples([data / name / "manifest.csv"], "val"))
+    figures = {(f.metric, f.structure): f.value for f in summarise(scores) if f.unit != "um"}
+    for key, (low, high) in LIMITS[name].items():
+        assert low <= figures[key] <= high, key
+
+
+def test_normal_scans_from_another_device(data):
+    examples = read_examples([data / "octdl" / "manifest.csv"], "val")
+    results = [
+        foveal.analyze(foveal.read(e.row.file("image")))
+        for e in examples
+        if e.row.text("label") == "normal"
+    ]
+    assert np.mean([result.fluid.sum() > 50 for result in results]) <= 0.03
+    assert np.mean([result.status == "ok" for result in results]) >= 0.85
+
+
+def test_volumes_agree_with_the_device_and_leak_nothing(data, tmp_path, capsys):
+    inputs = (data / "heidelberg_xml", data / "heidelberg_vol")
+    assert foveal_command("analyze", *inputs, "-o", tmp_path, "--grid-center", "scan") == 0
+    assert foveal_command("info", *inputs) == 0
+    scans = [row["scan"] for row in rows_of(tmp_path / "scans.csv")]
+    assert len(scans) == 4
+    ours = {
+        (row["scan"], row["region"]): row["value"]
+        for row in rows_of(tmp_path / "measurements.csv")
+        if (row["measure"], row["structure"]) == ("thickness", "retina")
+    }
+    regions = {"C0": "center"} | {
+        side[0].upper() + number: f"{ring}_{side}"
+        for number, ring in (("1", "inner"), ("2", "outer"))
+        for side in ("superior", "nasal", "inferior", "temporal")
+    }
+    for device in rows_of(data / "heidelberg_xml" / "device_etdrs_um.csv"):
+        (scan,) = (name for name in scans if name.startswith(device["volume"]))
+        tolerance = 12 if device["volume"] == "healthy_od" else 15
+        for column, region in regions.items():
+            assert float(ours[scan, region]) == pytest.approx(float(device[column]), abs=tolerance)
+
+    written = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    for content in [*written, "".join(capsys.readouterr()).encode()]:
+        assert not any(mark in content for mark in (b"CANARY", b"1911-11-23", b"19111123"))
+
+
+def test_rnfl_agrees_with_the_devices_lines(data):
+    scan = foveal.read(data / "heidelberg_vol" / "disc_circle.vol")
+    ours, device = (
+        values_of(foveal.analyze(scan, model=m), structure="RNFL") for m in ("default", "device")
+    )
+    assert ours["global"] == pytest.approx(device["global"], abs=6)
+    for quadrant in ("temporal", "superior", "nasal", "inferior"):
+        assert ours[quadrant] == pytest.approx(device[quadrant], abs=12)

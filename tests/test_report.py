@@ -1,0 +1,130 @@
+"""The pages, in Chromium."""
+
+import shutil
+
+import numpy as np
+import pytest
+from helpers import foveal_command, rows_of, save_picture, write_vol
+from playwright.sync_api import expect, sync_playwright
+
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    if executable is None:
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    assert foveal_command("demo", "-o", folder) == 0
+    return folder
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on any script error, or any request beyond the page itself."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on(
+        "request",
+        lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url),
+    )
+    yield page
+    page.close()
+    assert faults == []
+
+
+def open_report(page, folder):
+    page.goto((folder / "report.html").as_uri())
+    page.wait_for_selector("#bscan[data-drawn]")
+
+
+COLOURED_PIXELS = """() => {
+  const c = document.getElementById("bscan");
+  const d = c.getContext("2d").getImageData(0, 0, c.width, c.height).data;
+  return d.filter((red, i) => i % 4 == 0 && Math.abs(red - d[i + 2]) > 30).length;
+}"""
+
+
+def test_every_demo_report_draws(page, demo):
+    rows = rows_of(demo / "scans.csv")
+    assert {row["pattern"] for row in rows} == {"line", "raster", "radial", "circle"}
+    for row in rows:
+        open_report(page, demo / row["scan"])
+        assert page.evaluate(COLOURED_PIXELS) > 1000
+        expect(page.locator("h1 .status")).to_have_text(row["status"])
+
+
+def test_slider_switches_and_reason(page, demo):
+    open_report(page, demo / "simulated_oedema")
+    expect(page.locator(".notice")).to_contain_text("Fovea not found")
+    page.uncheck("#show-boundaries")
+    assert page.evaluate(COLOURED_PIXELS) > 1000
+    page.uncheck("#show-fluid")
+    assert page.evaluate(COLOURED_PIXELS) == 0
+    page.locator("#slider").fill("3")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#bscan")).to_have_attribute("data-drawn", "4")
+    expect(page.locator("#position")).to_have_text("5 of 25")
+
+
+def test_the_map_shows_the_tables_numbers_on_the_right_sides(page, demo):
+    open_report(page, demo / "simulated_healthy_macula")
+    page.select_option("#layer", "RNFL")
+    rnfl = {
+        row["region"]: float(row["value"])
+        for row in rows_of(demo / "measurements.csv")
+        if (row["scan"], row["measure"], row["structure"])
+        == ("simulated_healthy_macula", "thickness", "RNFL")
+    }
+    means = page.eval_on_selector_all(
+        ".mean", "all => all.map(t => [+t.getAttribute('x'), +t.textContent])"
+    )
+    assert (max(means)[1], min(means)[1]) == pytest.approx(
+        (rnfl["outer_nasal"], rnfl["outer_temporal"]), abs=0.5
+    )
+    page.click("#grid", position={"x": 100, "y": 2})
+    expect(page.locator("#position")).to_have_text("1 of 37")
+
+
+def test_the_cohort_puts_doubt_first_sorts_filters_and_links(page, demo):
+    page.goto((demo / "index.html").as_uri())
+    expect(page.locator("tbody .status").first).to_have_text("review")
+    page.get_by_role("button", name="B-scans").click()
+    counts = [int(text) for text in page.locator("tbody td:nth-child(5)").all_inner_texts()]
+    assert counts == sorted(counts)
+    page.fill("#filter", "drusen")
+    page.click("tbody a")
+    expect(page.locator("h1")).to_contain_text("simulated_drusen")
+
+
+def test_odd_scans_draw_and_names_stay_text(page, volume, tmp_path):
+    scan, truth = volume
+    save_picture(tmp_path / "in" / "<b>blank.png", np.zeros((50, 50), np.uint8))
+    (tmp_path / "in" / "<b>empty.png").touch()
+    np.save(tmp_path / "in" / "unspaced.npy", scan.pixels[:3])
+    np.save(tmp_path / "in" / "dark.npy", np.zeros((3, 40, 40)))
+    write_vol(
+        tmp_path / "in" / "lines.vol",
+        scan.pixels[:1],
+        [[[0, 0], [6, 0]]],
+        1,
+        {0: truth.boundaries[0, 0]},
+    )
+    foveal_command("analyze", tmp_path / "in", "-o", tmp_path / "out")
+    for name in ("unspaced", "dark", "b_blank"):
+        open_report(page, tmp_path / "out" / name)
+    expect(page.locator("dd").first).to_have_text("<b>blank.png")
+    open_report(page, tmp_path / "out" / "lines")
+    before = page.locator("#bscan").screenshot()
+    page.check("#show-device")
+    assert page.locator("#bscan").screenshot() != before
+    page.goto((tmp_path / "out" / "index.html").as_uri())
+    expect(page.locator(".reason").first).to_contain_text("<b>empty.png")

@@ -1,0 +1,121 @@
+import math
+import zipfile
+
+import numpy as np
+import pytest
+from helpers import foveal_command, write_manifest
+
+import foveal
+from foveal.models.file import open_model
+from foveal.models.runtime import new_session
+from foveal.simulate.eye import Eye, simulate_scan
+
+torch = pytest.importorskip("torch", reason="training needs the [train] extra")
+
+from foveal.training import loop, losses  # noqa: E402
+from foveal.training.export import load_weights  # noqa: E402
+from foveal.training.network import LayerNet  # noqa: E402
+from foveal.training.optimiser import orthogonalise  # noqa: E402
+
+
+def test_boundary_loss_of_even_logits():
+    """Twenty rows and "not here" are equally likely."""
+
+    def loss(rows, absent):
+        tensors = (torch.tensor(values)[None, :, None] for values in (rows, absent))
+        return losses.boundary_loss(torch.zeros(1, 3, 1, 20), *tensors).item()
+
+    nan = math.nan
+    assert loss([9, nan, nan], [False] * 3) == pytest.approx(math.log(21))
+    assert loss([nan] * 3, [True] * 3) == pytest.approx(math.log(21))
+    assert loss([nan] * 3, [False] * 3) == 0
+    # The unlabelled middle boundary may lie in rows 4 to 10.
+    assert loss([5, nan, 9], [False] * 3) == pytest.approx(math.log(21) + math.log(21 / 7) / 4)
+
+
+def test_unlabelled_fluid_teaches_nothing():
+    logits = torch.zeros(1, 2, 8, requires_grad=True)
+    losses.fluid_loss(logits, torch.ones(1, 2, 8), torch.tensor([[True, False]])).backward()
+    assert (logits.grad[0, 0] < 0).all()
+    assert (logits.grad[0, 1] == 0).all()
+
+
+def test_orthogonalising_evens_the_singular_values():
+    matrix = torch.randn(40, 12, generator=torch.Generator().manual_seed(0)) * torch.linspace(
+        0.1, 3, 12
+    )
+    assert torch.linalg.svdvals(orthogonalise(matrix)).sub(1).abs().max() < 0.35
+
+
+def test_the_bundled_graph_is_the_network():
+    graph, network = open_model("default").graph, LayerNet(8).eval()
+    load_weights(network, graph)
+    image = torch.rand(1, 1, 64, 160, generator=torch.Generator().manual_seed(0))
+    ours = new_session(graph, 1).run(None, {"image": image.numpy()})
+    for exported, plain in zip(ours, network(image), strict=False):
+        np.testing.assert_allclose(exported, plain.detach(), atol=2e-3)
+
+
+def test_a_resumed_run_is_the_unbroken_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_CHECKPOINT_EVERY", 4)
+    samples = [(torch.randn(2, 4, 4),) for _ in range(20)]
+
+    def run(name, fingerprint="same", breaks_at=None):
+        torch.manual_seed(0)
+        network, steps = torch.nn.Conv2d(2, 2, 3), []
+
+        def loss_of(output):
+            steps.append(None)
+            if len(steps) == breaks_at:
+                raise KeyboardInterrupt
+            return output.square().mean()
+
+        loop.fit(network, loss_of, samples, loop.Schedule(10, 2), tmp_path / name, fingerprint)
+        return network.weight.tolist(), len(steps)
+
+    with pytest.raises(KeyboardInterrupt):
+        run("broken", breaks_at=6)
+    with pytest.raises(foveal.InputError, match="other data or settings"):
+        run("broken", "other")
+    assert run("broken") == (run("unbroken")[0], 6)
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    items = []
+    for seed, split in enumerate(("train", "train", "val")):
+        scan, truth = simulate_scan(Eye(seed=seed), "line", width=384, height=256)
+        own = {"top": truth.boundaries[0, 0], "bottom": truth.boundaries[0, -1]}
+        items.append((f"s{seed}", split, scan.pixels[0], own, None))
+    return write_manifest(tmp_path, items)
+
+
+def test_training_learns_the_users_own_boundaries(manifest, line, tmp_path):
+    model = tmp_path / "own.foveal"
+    settings = ("--from", "default", "--steps", 60, "--batch-size", 2, "--learning-rate", 0.01)
+    assert foveal_command("train", "layers", manifest, "-o", model, *settings) == 0
+    result = foveal.analyze(line[0], model=model)
+    assert (result.boundary_names, result.fluid) == (("top", "bottom"), None)
+    assert np.abs(result.boundaries - line[1].boundaries[:, [0, -1]]).mean() < 3
+    assert result.values[0].structure == "top_to_bottom"
+    card = open_model(model).card
+    assert (card["trained_on"]["subjects"], card["terms"]) == (
+        2,
+        open_model("default").card["terms"],
+    )
+    assert b"network.py" not in open_model(model).graph
+    assert foveal_command("train", "layers", manifest, "-o", model) == 2
+
+
+def test_boundaries_out_of_order_stop_training(manifest, tmp_path, capsys):
+    labels = tmp_path / "1.csv"
+    labels.write_text(labels.read_text().replace("top,bottom", "bottom,top"))
+    assert foveal_command("train", "layers", manifest, "-o", tmp_path / "m.foveal") == 2
+    assert "line 3: bottom lies above top" in capsys.readouterr().err
+
+
+def test_a_model_from_a_later_release_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "m.foveal", "w") as archive:
+        archive.writestr("card.json", '{"format_version": 99}')
+    with pytest.raises(foveal.InputError, match="newer Foveal"):
+        open_model(tmp_path / "m.foveal")
