@@ -1,4 +1,4 @@
-"""The accuracy figures that `foveal evaluate` does not give: python benchmarks/robustness.py [MODEL]"""
+"""Figures that `foveal evaluate` does not give: python benchmarks/robustness.py [MODEL]"""
 
 import csv
 import os

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +19,17 @@ from relaynet_pytorch.relay_net import ReLayNet
 from scipy.sparse.csgraph import dijkstra
 
 import foveal
+from foveal.erm.features import to_grey_levels, window_features
+from foveal.erm.model import load_membrane_model
+from foveal.erm.snake import fall_to_surface
+from foveal.layers.model import load_model
+from foveal.layers.prepare import normalise
 from foveal.layers.search import paper_path
 from foveal.simulate.eye import Eye, simulate_scan
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from dijkstra import paper_graph
+from reference_features import of_surround
 
 # Run through a small parent: a child's peak memory starts at its parent's.
 MEASURE = """
@@ -71,6 +78,25 @@ def searching():
     print(f"Graph search: {ours * 1000:.1f} ms; SciPy {theirs * 1000:.0f} ms; {theirs / ours:.0f}x")
 
 
+def membranes(scan):
+    line = foveal.Scan(scan.pixels[24:25], scan.axial_um)
+    for name, pixels, repeats in (("alone", line, 30), ("in a stack", scan, 3)):
+        found = load_model().segment(pixels.pixels, scan.axial_um)
+        detect = partial(load_membrane_model().detect, pixels, found)
+        print(
+            f"Membranes, one B-scan {name}: {seconds(detect, repeats) / len(pixels.pixels) * 1000:.1f} ms"
+        )
+    image = normalise(line.pixels[0])
+    grey, rows, columns = to_grey_levels(image), fall_to_surface(image), np.arange(512)
+    padded = np.pad(grey, ((38,), (8,)), mode="edge")
+    windows = [padded[row : row + 77, x : x + 17] for x, row in enumerate(rows)]
+    theirs = seconds(lambda: [of_surround(window, 13) for window in windows], 1)
+    ours = seconds(lambda: window_features(grey, rows, columns, 15, 13), 10)
+    print(
+        f"Window features: {ours * 1000:.0f} ms; per window {theirs * 1000:.0f} ms; {theirs / ours:.0f}x"
+    )
+
+
 def command(name, *arguments):
     runs = []
     for _ in range(3):
@@ -102,5 +128,6 @@ if __name__ == "__main__":
     volume = simulate_scan(Eye(oedema_um=200), bscans=49)[0]
     segmenting(volume)
     searching()
+    membranes(volume)
     with tempfile.TemporaryDirectory() as scratch:
         commands(volume, Path(scratch))

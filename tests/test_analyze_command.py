@@ -66,7 +66,7 @@ def test_a_stack_gives_everything_in_the_interface(volume, tmp_path):
         assert stored["boundary_names"][[0, -1]].tolist() == ["ILM", "BM"]
         assert (stored["boundaries"].shape, stored["trusted"].dtype) == ((25, 8, 512), bool)
         assert stored["fluid"].shape == scan.pixels.shape
-    (model,) = json.loads((out / "run.json").read_text())["models"]
+    model, _ = json.loads((out / "run.json").read_text())["models"]
     assert (len(model["sha256"]), "non-commercial" in model["terms"]) == (64, True)
     assert 'href="eye/report.html"' in (out / "index.html").read_text(encoding="utf-8")
 

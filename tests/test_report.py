@@ -66,6 +66,7 @@ def test_slider_switches_and_reason(page, demo):
     open_report(page, demo / "simulated_oedema")
     expect(page.locator(".notice")).to_contain_text("Fovea not found")
     page.uncheck("#show-boundaries")
+    page.uncheck("#show-erm")
     assert page.evaluate(COLOURED_PIXELS) > 1000
     page.uncheck("#show-fluid")
     assert page.evaluate(COLOURED_PIXELS) == 0
@@ -98,7 +99,7 @@ def test_the_cohort_puts_doubt_first_sorts_filters_and_links(page, demo):
     page.goto((demo / "index.html").as_uri())
     expect(page.locator("tbody .status").first).to_have_text("review")
     page.get_by_role("button", name="B-scans").click()
-    counts = [int(text) for text in page.locator("tbody td:nth-child(5)").all_inner_texts()]
+    counts = [int(text) for text in page.locator("tbody td:nth-child(6)").all_inner_texts()]
     assert counts == sorted(counts)
     page.fill("#filter", "drusen")
     page.click("tbody a")

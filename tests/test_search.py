@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from foveal.layers.boundaries import trace_boundaries
 from foveal.layers.search import paper_path, shortest_path
+from foveal.layers.smooth import smooth
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -59,3 +60,11 @@ def test_a_few_wrong_ascans_do_not_move_the_path_and_are_doubted():
 def test_boundaries_never_cross(seed):
     logits = np.random.default_rng(seed).normal(0, 4, (5, 12, 30)).astype(np.float32)
     assert (np.diff(trace_boundaries(logits).rows, axis=0) >= 0).all()
+
+
+@given(seeds, st.integers(1, 30), st.floats(0, 1000))
+def test_smoothing_solves_its_least_squares_problem(seed, count, stiffness):
+    rows, weights = np.random.default_rng(seed).random((2, count)) + 0.1
+    curvature = np.diff(np.eye(count), 2, axis=0)
+    exact = np.linalg.solve(np.diag(weights) + stiffness * curvature.T @ curvature, weights * rows)
+    np.testing.assert_allclose(smooth(rows, weights, stiffness), exact, atol=1e-4)

@@ -14,7 +14,7 @@ torch = pytest.importorskip("torch", reason="training needs the [train] extra")
 
 from foveal.training import loop, losses  # noqa: E402
 from foveal.training.export import load_weights  # noqa: E402
-from foveal.training.network import LayerNet  # noqa: E402
+from foveal.training.layers.network import LayerNet  # noqa: E402
 from foveal.training.optimiser import orthogonalise  # noqa: E402
 
 

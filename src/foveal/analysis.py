@@ -1,6 +1,6 @@
 """One scan in, one result out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foveal.acquisition import Acquisition
+from foveal.anatomy import WORKING_AXIAL_UM
+from foveal.erm.model import Membranes, load_membrane_model
 from foveal.errors import InputError
 from foveal.io.images import from_array
 from foveal.layers.model import load_model
 from foveal.measure.grid import Grid, place_grid
 from foveal.measure.layout import Layout, layout_of
 from foveal.measure.lesions import measure_fluid, measure_rpe_elevation
+from foveal.measure.membrane import measure_membrane
 from foveal.measure.profile import rnfl_profile
 from foveal.measure.quality import doubtful_sectors, reasons_for_review
 from foveal.measure.regions import whole_scan
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 DEVICE_MODEL = "device"
+NO_MODEL = "none"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,7 @@ class Result:
     values: tuple[Measurement, ...]
     rnfl_profile: np.ndarray | None
     reasons: tuple[str, ...]  # why it is marked `review`
+    membranes: Membranes | None  # None if not looked for
 
     @property
     def status(self) -> str:
@@ -57,6 +62,14 @@ class Result:
     @property
     def fluid(self) -> np.ndarray | None:
         return self.segmentation.fluid
+
+    @property
+    def erm(self) -> np.ndarray | None:
+        return self.membranes.classes if self.membranes else None
+
+    @property
+    def erm_probability(self) -> float | None:
+        return self.membranes.probability if self.membranes else None
 
     @cached_property
     def measurements(self) -> "pd.DataFrame":
@@ -84,22 +97,35 @@ def analyze(
     scan: Scan,
     *,
     model: str | Path = "default",
+    erm_model: str | Path = "default",
     grid_center: str = "fovea",
     threads: int | None = None,
 ) -> Result:
-    """Segment and measure a scan. `model` may be "device", for the lines stored in its file."""
+    """Segment and measure a scan.
+
+    `model` may be "device", for the lines stored in the scan's file, and `erm_model` "none".
+    """
     if model != DEVICE_MODEL:
         segmentation = load_model(model).segment(
             scan.pixels, scan.axial_um, scan.lateral_um, threads
         )
     elif scan.device_lines and len(scan.device_lines.boundary_names) > 1:
-        segmentation = scan.device_lines
+        zoom = (scan.axial_um or WORKING_AXIAL_UM) / WORKING_AXIAL_UM
+        segmentation = replace(scan.device_lines, zoom=zoom)
     else:
         raise InputError("holds no lines from the device")
-    return measure(scan, segmentation, grid_center)
+    membranes = None
+    if erm_model != NO_MODEL and segmentation.boundary_names[0] == "ILM":
+        membranes = load_membrane_model(erm_model).detect(scan, segmentation, threads)
+    return measure(scan, segmentation, grid_center, membranes)
 
 
-def measure(scan: Scan, segmentation: Segmentation, grid_center: str = "fovea") -> Result:
+def measure(
+    scan: Scan,
+    segmentation: Segmentation,
+    grid_center: str = "fovea",
+    membranes: Membranes | None = None,
+) -> Result:
     if grid_center not in ("fovea", "scan"):
         raise InputError(f"grid_center is {grid_center!r}; it must be fovea or scan")
     layout = layout_of(scan)
@@ -113,6 +139,8 @@ def measure(scan: Scan, segmentation: Segmentation, grid_center: str = "fovea") 
         kept_doubtful |= dict.fromkeys(layers)
     values += measure_fluid(scan, segmentation, all_regions)
     values += measure_rpe_elevation(scan, segmentation, all_regions)
+    if membranes:
+        values += measure_membrane(membranes.classes, scan.lateral_um, all_regions)
 
     reasons = [
         *scan.doubts,
@@ -126,4 +154,6 @@ def measure(scan: Scan, segmentation: Segmentation, grid_center: str = "fovea") 
             f"the thickest retina is doubtful, and was kept in {', '.join(kept_doubtful)}"
         )
     profile = rnfl_profile(scan, segmentation, layout, grid)
-    return Result(scan, segmentation, layout, grid, tuple(values), profile, tuple(reasons))
+    return Result(
+        scan, segmentation, layout, grid, tuple(values), profile, tuple(reasons), membranes
+    )

@@ -1,6 +1,7 @@
 """Names of boundaries and layers, and the pixel size at which models look at them."""
 
 from collections.abc import Sequence
+from enum import IntEnum
 from itertools import pairwise
 
 BOUNDARIES = ("ILM", "RNFL_GCL", "IPL_INL", "INL_OPL", "OPL_ONL", "IS_OS", "OS_RPE", "BM")
@@ -18,6 +19,15 @@ _LAYER_NAMES = {
     ("ILM", "IPL_INL"): "GCC",
     ("IS_OS", "BM"): "outer_bands",
 }
+
+
+class Membrane(IntEnum):
+    """What lies on the retina's surface in an A-scan."""
+
+    NONE = 0
+    ATTACHED = 1
+    FLOATING = 2
+    OFF_RETINA = 3
 
 
 def layers_of(boundary_names: Sequence[str]) -> dict[str, tuple[int, int]]:

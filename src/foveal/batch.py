@@ -10,7 +10,8 @@ from typing import Any
 
 from foveal import __version__
 from foveal.acquisition import Acquisition
-from foveal.analysis import DEVICE_MODEL, analyze
+from foveal.analysis import DEVICE_MODEL, NO_MODEL, analyze
+from foveal.erm.model import load_membrane_model
 from foveal.errors import FileError, InputError
 from foveal.files import write_text
 from foveal.io.sources import Source
@@ -22,11 +23,18 @@ from foveal.results.names import assign_names
 from foveal.results.record import Record, result_row
 
 _MOST_DEFAULT_WORKERS = 8  # each holds a scan in memory
+_DEVICE_LINES = {
+    "task": "layers",
+    "name": DEVICE_MODEL,
+    "sha256": None,
+    "terms": "The lines stored in each file by its device.",
+}
 
 
 @dataclass(frozen=True)
 class Options:
     model: str = "default"
+    erm_model: str = "default"
     acquisition: Acquisition = field(default_factory=Acquisition)
     grid_center: str = "fovea"
     stack: bool = False
@@ -37,23 +45,26 @@ class Options:
         return own | self.acquisition.known()
 
 
-def _describe_model(model: str) -> dict[str, Any]:
-    if model == DEVICE_MODEL:
-        return {
-            "name": model,
-            "sha256": None,
-            "terms": "The lines stored in each file by its device.",
+def _describe_models(options: Options) -> list[dict[str, Any]]:
+    files = [] if options.model == DEVICE_MODEL else [load_model(options.model).file]
+    files += [] if options.erm_model == NO_MODEL else [load_membrane_model(options.erm_model).file]
+    models = [
+        {
+            "task": file.card["task"],
+            "name": file.name,
+            "sha256": file.sha256,
+            "terms": file.card["terms"],
         }
-    file = load_model(model).file
-    return {"name": file.name, "sha256": file.sha256, "terms": file.card["terms"]}
+        for file in files
+    ]
+    return [_DEVICE_LINES, *models] if options.model == DEVICE_MODEL else models
 
 
-def _fingerprint(source: Source, model: dict[str, Any], options: Options) -> str:
+def _fingerprint(source: Source, models: list[dict[str, Any]], options: Options) -> str:
     stats = [(path.name, path.stat()) for path in source.files if path.is_file()]
     files = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]
-    return hashlib.sha256(
-        json.dumps([files, model, options.as_json(), __version__]).encode()
-    ).hexdigest()
+    facts = json.dumps([files, models, options.as_json(), __version__])
+    return hashlib.sha256(facts.encode()).hexdigest()
 
 
 def _is_current(record: Record, fingerprint: str, folder: Path) -> bool:
@@ -64,19 +75,24 @@ def _is_current(record: Record, fingerprint: str, folder: Path) -> bool:
 
 
 def _analyse_one(
-    source: Source, name: str, folder: Path, options: Options, model: dict[str, Any], threads: int
+    source: Source,
+    name: str,
+    folder: Path,
+    options: Options,
+    models: list[dict[str, Any]],
+    threads: int,
 ) -> Record:
-    row = {
-        "scan": name,
-        "source": str(source.path),
-        "series": source.series,
-        "model": model["name"],
-    }
-    provenance = (model, options.as_json(), _fingerprint(source, model, options))
+    row = {"scan": name, "source": str(source.path), "series": source.series}
+    row |= zip(("model", "erm_model"), (model["name"] for model in models), strict=False)
+    provenance = (models, options.as_json(), _fingerprint(source, models, options))
     try:
         scan = source.read().override(**options.acquisition.known())
         result = analyze(
-            scan, model=options.model, grid_center=options.grid_center, threads=threads
+            scan,
+            model=options.model,
+            erm_model=options.erm_model,
+            grid_center=options.grid_center,
+            threads=threads,
         )
         record = Record(row | result_row(result), list(result.values), *provenance)
         report = scan_page(record, result) if options.report else None
@@ -103,7 +119,7 @@ def run_batch(
     Scans of earlier runs stay in the tables; those whose input, model and options are unchanged
     are not analysed again.
     """
-    model = _describe_model(options.model)
+    models = _describe_models(options)
     with results.claim(folder):
         known = {(r.row["source"], r.row["series"]): r for r in results.load_records(folder)}
         stored = {record.name: record for record in known.values()}
@@ -112,7 +128,7 @@ def run_batch(
             record = known.get((str(source.path), source.series))
             if record is None:
                 new.append(source)
-            elif _is_current(record, _fingerprint(source, model, options), folder):
+            elif _is_current(record, _fingerprint(source, models, options), folder):
                 finished.append(record)
                 on_record(record)
             else:
@@ -128,7 +144,7 @@ def run_batch(
         pool = ThreadPoolExecutor(at_once)
         try:
             futures = [
-                pool.submit(_analyse_one, *job, folder, options, model, cores // at_once)
+                pool.submit(_analyse_one, *job, folder, options, models, cores // at_once)
                 for job in jobs
             ]
             for future in as_completed(futures):

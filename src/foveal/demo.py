@@ -17,6 +17,7 @@ _COHORT: dict[str, Callable[[], tuple[Scan, Segmentation]]] = {
     "healthy_macula": partial(simulate_scan, Eye(fovea_mm=(0.15, -0.1)), bscans=37),
     "oedema": partial(simulate_scan, Eye("OS", oedema_um=230, detachment_um=70, seed=1)),
     "drusen": partial(simulate_scan, Eye(drusen_um=95, seed=2), bscans=37),
+    "membrane": partial(simulate_scan, Eye(membrane_radius_mm=2.2, seed=7)),
     "radial": partial(simulate_scan, Eye("OS", seed=3), "radial", bscans=12),
     "disc_cube": partial(simulate_scan, Eye(seed=4), site="disc"),
     "thin_rnfl_circle": partial(

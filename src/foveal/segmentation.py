@@ -14,6 +14,7 @@ class Segmentation:
     trusted: np.ndarray  # bool (B-scans, K, width)
     fluid: np.ndarray | None = None  # bool (B-scans, height, width)
     disc: np.ndarray | None = None  # bool (B-scans, width): A-scans through the optic disc
+    zoom: float = 1.0  # the vertical zoom at which it was found; never a measure of spacing
 
     @property
     def layers(self) -> dict[str, tuple[int, int]]:

@@ -48,6 +48,7 @@ def run(arguments: Namespace) -> int:
     )
     options = Options(
         arguments.model,
+        arguments.erm_model,
         acquisition,
         arguments.grid_center,
         arguments.stack,

@@ -1,13 +1,11 @@
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
-from foveal.errors import InputError
 from foveal.io.labels import read_examples
-from foveal.results.tables import write_csv
+from foveal.results.tables import claim_for_tables, write_csv
 from foveal.scoring.evaluate import evaluate
-from foveal.scoring.summary import Figure, error_profiles, summarise
+from foveal.scoring.summary import Figure, error_profiles
 
 _COLUMNS = {
     "evaluation.csv": ("manifest", *Figure._fields),
@@ -21,7 +19,13 @@ _COLUMNS = {
         "points",
     ),
 }
-_MARKER = ".foveal-evaluation"
+_PRINTED_TABLES = (
+    ("absolute_error", "signed_error"),
+    ("answered", "trusted", "gross_among_trusted"),
+    ("dice", "thickness_error"),
+    ("auroc", "sensitivity", "specificity", "accuracy"),
+)
+_WITH_INTERVAL = ("absolute_error", "dice", *_PRINTED_TABLES[-1])
 
 
 def _cell(figure: Figure) -> str:
@@ -29,69 +33,48 @@ def _cell(figure: Figure) -> str:
     text = f"{figure.value:.{digits}f}"
     if figure.sd is not None:
         text += f" sd {figure.sd:.2f}"
-    if figure.low is not None and figure.metric in ("absolute_error", "dice"):
+    if figure.low is not None and figure.metric in _WITH_INTERVAL:
         text += f" ({figure.low:.{digits}f} to {figure.high:.{digits}f})"
     return text
 
 
-def print_figures(title: str, figures: Sequence[Figure]) -> None:
-    print(
-        f"{title}\nIn brackets: 95% interval over subjects. Signed errors are result minus label."
-    )
-    for metrics in (
-        ("absolute_error", "signed_error"),
-        ("answered", "trusted", "gross_among_trusted"),
-        ("dice", "thickness_error"),
-    ):
-        columns: dict[str, dict[str, str]] = defaultdict(dict)
-        for figure in sorted(
-            (f for f in figures if f.metric in metrics), key=lambda f: metrics.index(f.metric)
-        ):
-            columns[f"{figure.metric} {figure.unit}".removesuffix(" fraction")][
-                figure.structure
-            ] = _cell(figure)
-        structures = dict.fromkeys(name for column in columns.values() for name in column)
-        table = [
-            ["", *columns],
-            *([name, *(c.get(name, "") for c in columns.values())] for name in structures),
-        ]
-        widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
-        if structures:
-            print()
-            for row in table:
-                print("  ".join(map(str.ljust, row, widths)).rstrip())
+def _print_table(figures: Sequence[Figure]) -> None:
+    columns: dict[str, dict[str, str]] = defaultdict(dict)
+    for figure in figures:
+        heading = f"{figure.metric} {figure.unit}".removesuffix(" fraction")
+        columns[heading][figure.structure] = _cell(figure)
+    structures = dict.fromkeys(figure.structure for figure in figures)
+    table = [["", *columns]]
+    table += [[name, *(cells.get(name, "") for cells in columns.values())] for name in structures]
+    widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
+    for row in table:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
     print()
 
 
-def _prepare(folder: Path) -> None:
-    if not (folder / _MARKER).exists() and any((folder / name).exists() for name in _COLUMNS):
-        raise InputError(f"{folder} holds tables that are not Foveal's; choose another folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / _MARKER).touch()
+def print_figures(title: str, figures: Sequence[Figure]) -> None:
+    print(title)
+    print("In brackets: 95% interval over subjects. Signed errors are result minus label.\n")
+    for metrics in _PRINTED_TABLES:
+        if shown := [figure for metric in metrics for figure in figures if figure.metric == metric]:
+            _print_table(shown)
 
 
 def run(arguments: Namespace) -> int:
-    sets = {
-        str(manifest): read_examples([manifest], arguments.split)
-        for manifest in arguments.manifests
-    }
+    sets = {str(path): read_examples([path], arguments.split) for path in arguments.manifests}
     if arguments.output:
-        _prepare(arguments.output)
+        claim_for_tables(arguments.output, _COLUMNS)
     pooled: list[tuple[object, ...]] = []
     by_subject: list[tuple[object, ...]] = []
     profiles: list[tuple[object, ...]] = []
     for manifest, examples in sets.items():
-        scores = evaluate(examples, arguments.model)
-        subjects = defaultdict(list)
-        for score in scores:
-            subjects[score.example.subject].append(score)
-        figures = summarise(scores)
-        print_figures(f"{manifest}: {len(scores)} B-scans, {len(subjects)} subjects", figures)
+        evaluation = evaluate(examples, arguments.model, arguments.erm_model)
+        figures, subjects = evaluation.figures(), evaluation.by_subject()
+        print_figures(f"{manifest}: {len(examples)} B-scans, {len(subjects)} subjects", figures)
         pooled += [(manifest, *figure) for figure in figures]
-        by_subject += [
-            (manifest, name, *f[:5]) for name, own in subjects.items() for f in summarise(own)
-        ]
-        profiles += [(manifest, *point) for point in error_profiles(scores)]
+        for name, own in subjects.items():
+            by_subject += [(manifest, name, *figure[:5]) for figure in own.figures()]
+        profiles += [(manifest, *point) for point in error_profiles(evaluation.layers)]
     if arguments.output:
         for (name, columns), rows in zip(
             _COLUMNS.items(), (pooled, by_subject, profiles), strict=True

@@ -2,7 +2,7 @@ import textwrap
 from argparse import Namespace
 from typing import Any
 
-from foveal.models.file import bundled_names, open_model
+from foveal.models.file import TASKS, bundled_names, open_model
 
 
 def _inline(value: Any) -> str:
@@ -12,12 +12,18 @@ def _inline(value: Any) -> str:
 
 
 def run(arguments: Namespace) -> int:
-    for name in arguments.models or bundled_names():
-        model = open_model(name)
-        print(model.name)
+    bundled = [(name, task) for task in TASKS for name in bundled_names(task)]
+    wanted = [
+        pair
+        for name in arguments.models
+        for pair in [pair for pair in bundled if pair[0] == name] or [(name, TASKS[0])]
+    ]
+    for name, task in wanted or bundled:
+        model = open_model(name, task)
+        print(f"{model.name} ({model.card['task']})")
         for key, value in {**model.card, "sha256": model.sha256}.items():
             text = _inline(value)
-            parts = value if isinstance(value, list) and len(text) > 100 else [value]
+            parts = value if isinstance(value, list) and len(text) > 40 * len(value) else [value]
             for number, part in enumerate(parts if value is not None else []):
                 heading = "" if number else key
                 print(

@@ -7,11 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from foveal.acquisition import plausible_spacing
-from foveal.anatomy import BOUNDARIES
+from foveal.anatomy import BOUNDARIES, Membrane
 from foveal.errors import InputError
 from foveal.io.images import read_mask, read_picture
 from foveal.io.table import Row, read_table
 
+UNLABELLED = -1
+_FINDINGS = {
+    "": "",
+    **dict.fromkeys(("erm", "yes", "true", "1"), "erm"),
+    **dict.fromkeys(("normal", "healthy", "no", "false", "0"), "normal"),
+}
+_MEMBRANE_CLASSES = {
+    text: kind
+    for kind in Membrane
+    for text in (str(kind.value), f"{kind.value}.0", kind.name.lower())
+}
 _STANDARD_NAMES = {name.lower(): name for name in BOUNDARIES}
 
 
@@ -25,6 +36,7 @@ class Labels:
     fluid_known: np.ndarray  # bool, per A-scan
     unlayered: np.ndarray  # bool, per A-scan: known to hold no layered retina
     disc: np.ndarray
+    erm: np.ndarray | None  # per A-scan: a `Membrane` class, or UNLABELLED
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,11 @@ class Example:
     @property
     def name(self) -> str:
         return self.row.text("image")
+
+    @property
+    def finding(self) -> str:
+        """What the `label` column says: erm, normal, other (any other diagnosis) or nothing."""
+        return _FINDINGS.get(self.row.text("label").lower(), "other")
 
     @property
     def axial_um(self) -> float | None:
@@ -77,26 +94,44 @@ class Example:
         known = np.full(width, fluid is not None)
         if boundaries:
             known &= np.isfinite(list(boundaries.values())).any(0) | (kinds != "")
-        return Labels(pixels, boundaries, fluid, known, kinds != "", kinds == "disc")
+        erm = _read_membrane(path, width) if (path := self.row.file("erm")) else None
+        return Labels(pixels, boundaries, fluid, known, kinds != "", kinds == "disc", erm)
+
+
+def _rows_by_ascan(path: Path, width: int) -> tuple[dict[str, str], list[Row]]:
+    """A table's headings, and exactly one row for each A-scan, in order."""
+    table = read_table(path, "ascan")
+    rows: dict[int, Row] = {}
+    for row in table.rows:
+        ascan = row.number("ascan")
+        if ascan is None or not ascan.is_integer() or not 0 <= ascan < width:
+            raise row.error(f"ascan is {row.text('ascan')!r}; the image has 0 to {width - 1}")
+        if rows.setdefault(int(ascan), row) is not row:
+            raise row.error(f"ascan {int(ascan)} is listed twice")
+    if len(rows) != width:
+        raise InputError(f"{path.name} has {len(rows)} A-scans, its image {width}")
+    return table.headings, [rows[column] for column in range(width)]
+
+
+def _read_membrane(path: Path, width: int) -> np.ndarray:
+    headings, rows = _rows_by_ascan(path, width)
+    if "class" not in headings:
+        raise InputError(f"{path.name} has no column named class")
+    for row in rows:
+        if row.text("class") and row.text("class").lower() not in _MEMBRANE_CLASSES:
+            raise row.error(f"class is {row.text('class')!r}; it must be 0, 1, 2, 3 or empty")
+    return np.array([_MEMBRANE_CLASSES.get(row.text("class").lower(), UNLABELLED) for row in rows])
 
 
 def _read_boundaries(
     path: Path, shape: tuple[int, ...]
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    table = read_table(path, "ascan")
     height, width = shape
-    keys = [key for key in table.headings if key not in ("ascan", "unlayered")]
+    headings, table_rows = _rows_by_ascan(path, width)
+    keys = [key for key in headings if key not in ("ascan", "unlayered")]
     rows = np.full((len(keys), width), np.nan, np.float32)
     kinds = np.full(width, "", "U5")
-    seen = np.zeros(width, bool)
-    for row in table.rows:
-        ascan = row.number("ascan")
-        if ascan is None or not ascan.is_integer() or not 0 <= ascan < width:
-            raise row.error(f"ascan is {row.text('ascan')!r}; the image has 0 to {width - 1}")
-        column = int(ascan)
-        if seen[column]:
-            raise row.error(f"ascan {column} is listed twice")
-        seen[column] = True
+    for column, row in enumerate(table_rows):
         values = [row.number(key) for key in keys]
         if any(value is not None and not -height <= value <= 2 * height for value in values):
             raise row.error(f"a boundary lies far outside the image's {height} rows")
@@ -104,9 +139,7 @@ def _read_boundaries(
         if (kind := row.text("unlayered").lower()) not in ("", "disc", "other"):
             raise row.error(f"unlayered is {kind!r}; it must be disc, other or empty")
         kinds[column] = kind
-    if not seen.all():
-        raise InputError(f"{path.name} has {seen.sum()} A-scans, its image {width}")
-    names = [_STANDARD_NAMES.get(key, table.headings[key]) for key in keys]
+    names = [_STANDARD_NAMES.get(key, headings[key]) for key in keys]
     return dict(zip(names, rows, strict=True)), kinds
 
 

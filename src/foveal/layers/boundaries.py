@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from foveal.layers.search import shortest_path
+from foveal.layers.smooth import smooth
 
 NEAR_ROWS = 4
 _MAX_STEP = 15
@@ -16,6 +17,8 @@ _STEP_COST = 0.12
 # Capping a pixel's cost stops a few confident, wrong A-scans from dragging the path.
 _MOST_COST = 9.0
 _CROSSING_COST = 30.0
+_STIFFNESS = 10.0
+_LAST_STIFFNESS = 100.0  # Bruch's membrane runs straight where drusen hide it
 
 
 class Traced(NamedTuple):
@@ -38,8 +41,14 @@ def trace_boundaries(logits: np.ndarray) -> Traced:
     for k in np.argsort(-clarity, kind="stable"):
         first, cost = _costs(logits[k], peaks[k], tops[k], bottoms[k])
         path = shortest_path(cost, _MAX_STEP, _STEP_COST) + first
-        rows, traced.confidence[k], traced.presence[k] = _refine(logits[k], peaks[k], path)
+        rows, variance, confidence, traced.presence[k] = _around(logits[k], peaks[k], path)
+        rows = smooth(
+            rows, confidence**2 / variance, _LAST_STIFFNESS if k == count - 1 else _STIFFNESS
+        )
         traced.rows[k] = np.clip(rows, tops[k], bottoms[k])
+        traced.confidence[k] = _around(
+            logits[k], peaks[k], np.rint(traced.rows[k]).astype(np.int64)
+        )[2]
         present = traced.presence[k] > 0.5
         np.maximum(tops[k + 1 :], traced.rows[k], out=tops[k + 1 :], where=present)
         np.minimum(bottoms[:k], traced.rows[k], out=bottoms[:k], where=present)
@@ -74,13 +83,14 @@ def _costs(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _refine(logits: np.ndarray, peaks: np.ndarray, path: np.ndarray) -> np.ndarray:
+def _around(logits: np.ndarray, peaks: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """Per A-scan: mean, variance and probability of the rows near the path, then of any row."""
     width, height = logits.shape
-    result = np.empty((3, width), np.float32)
+    result = np.empty((4, width), np.float32)
     for x in range(width):
         best, column = max(peaks[x], np.float32(0)), logits[x]
         negligible = best - np.float32(_MOST_COST)
-        anywhere, near, moment = 0.0, 1e-9, 0.0
+        anywhere, near, moment, square = 0.0, 1e-9, 0.0, 0.0
         for y in range(height):
             if column[y] > negligible:
                 weight = np.exp(column[y] - best)
@@ -88,8 +98,10 @@ def _refine(logits: np.ndarray, peaks: np.ndarray, path: np.ndarray) -> np.ndarr
                 if abs(y - path[x]) <= NEAR_ROWS:
                     near += weight
                     moment += weight * (y - path[x])
+                    square += weight * (y - path[x]) ** 2
         total = anywhere + np.exp(-best)
         result[0, x] = path[x] + moment / near
-        result[1, x] = near / total
-        result[2, x] = anywhere / total
+        result[1, x] = max(square / near - (moment / near) ** 2, 0.1)
+        result[2, x] = near / total
+        result[3, x] = anywhere / total
     return result

@@ -1,23 +1,26 @@
 """A layer model at work: B-scans of any size and scale in, a `Segmentation` out."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache, partial
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from foveal.anatomy import WORKING_AXIAL_UM
-from foveal.errors import InputError
 from foveal.layers.boundaries import Traced, trace_boundaries
-from foveal.layers.prepare import SIZE_MULTIPLE, normalise, rescale_position, resize, working_width
+from foveal.layers.prepare import (
+    SIZE_MULTIPLE,
+    rescale_position,
+    resize,
+    working_image,
+    working_width,
+)
 from foveal.layers.trust import judge
-from foveal.models.file import ModelFile, locate, open_model
-from foveal.models.runtime import new_session, usable_cores
+from foveal.models.runtime import RunnableModel, load_cached, share_threads
 from foveal.segmentation import Segmentation, uncross
 
 _ASCANS_PER_OUTPUT = 2
-_MOST_WORKING_ROWS = 2048
 _USUAL_MOST_ROWS = 640
 _ZOOM_TOLERANCE = 1.18
 
@@ -32,13 +35,12 @@ class Prediction(NamedTuple):
     disc_logits: np.ndarray  # (A-scans / 4)
 
 
-class LayerModel:
-    def __init__(self, file: ModelFile) -> None:
-        if file.card.get("task") != "layers":
-            raise InputError(f"{file.name} is not a layer model")
-        self.file = file
-        self.boundary_names = tuple(file.card["boundaries"])
-        self._session = cache(partial(new_session, file.graph))
+class LayerModel(RunnableModel):
+    task = "layers"
+
+    @property
+    def boundary_names(self) -> tuple[str, ...]:
+        return tuple(self.file.card["boundaries"])
 
     def segment(
         self,
@@ -48,11 +50,9 @@ class LayerModel:
         threads: int | None = None,
     ) -> Segmentation:
         """Segment uint8 (B-scans, height, width). Unknown spacing is worked round, not reported."""
-        threads = threads or usable_cores()
         count, _, width = pixels.shape
         columns = working_width(width, lateral_um)
-        # Whole B-scans side by side use the cores better than one B-scan spread over them.
-        inner_threads = max(threads // count, 1)
+        at_once, inner_threads = share_threads(threads, count)
         ready: dict[int, Prediction] = {}
         if axial_um is None:
             zoom, ready = self.find_zoom(pixels, columns, inner_threads)
@@ -67,26 +67,24 @@ class LayerModel:
             np.zeros((count, width), bool)
             if self.file.card["training"]["painted_disease"]
             else None,
+            zoom,
         )
 
         def fill(index: int) -> None:
             found = ready.get(index) or self.predict(pixels[index], zoom, columns, inner_threads)
             _restore(found, result, index, pixels.shape[1])
 
-        self._session(inner_threads)
-        with ThreadPoolExecutor(min(threads, count)) as pool:
+        with ThreadPoolExecutor(at_once) as pool:
             list((pool.map if count > 1 else map)(fill, range(count)))
         return result
 
     def predict(self, bscan: np.ndarray, zoom: float, columns: int, threads: int) -> Prediction:
-        rows = len(bscan)
-        if abs(zoom - 1) > 0.03:
-            rows = int(np.clip(round(rows * zoom), 8, _MOST_WORKING_ROWS))
-        image = resize(normalise(bscan), rows, columns).T
+        image = working_image(bscan, zoom, columns).T
+        rows = image.shape[1]
         # Black beside the last A-scan would read as the retina's end; below it does no harm.
         image = np.pad(image, ((0, -columns % SIZE_MULTIPLE), (0, 0)), mode="edge")
         image = np.pad(image, ((0, 0), (0, -rows % SIZE_MULTIPLE)))
-        boundaries, fluid, disc = self._session(threads).run(None, {"image": image[None, None]})
+        boundaries, fluid, disc = self.session(threads).run(None, {"image": image[None, None]})
         used = -(-columns // _ASCANS_PER_OUTPUT)
         traced = trace_boundaries(np.ascontiguousarray(boundaries[0, :, :used]))
         return Prediction(rows, columns, traced, fluid[0, :used, :rows], disc[0])
@@ -155,10 +153,4 @@ def _restore(prediction: Prediction, result: Segmentation, index: int, height: i
 
 
 def load_model(name_or_path: str | Path = "default") -> LayerModel:
-    path = locate(name_or_path).resolve()
-    return _load(path, path.stat().st_mtime_ns)
-
-
-@lru_cache(maxsize=4)
-def _load(path: Path, _modified: int) -> LayerModel:
-    return LayerModel(open_model(path))
+    return load_cached(LayerModel, name_or_path)

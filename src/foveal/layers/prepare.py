@@ -8,7 +8,7 @@ from foveal.anatomy import WORKING_LATERAL_UM
 SIZE_MULTIPLE = 32
 _SATURATED = 250
 _USUAL_WIDTHS = (384, 1024)
-_MOST_COLUMNS = 4096
+_MOST_ROWS, _MOST_COLUMNS = 2048, 4096
 
 
 def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -21,6 +21,11 @@ def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
 def rescale_position(position: np.ndarray, zoom: float) -> np.ndarray:
     """Where a row or column position lands after `resize` by `zoom`."""
     return (position + 0.5) * zoom - 0.5
+
+
+def nearest_columns(width: int, new_width: int) -> np.ndarray:
+    """For each column after resizing, the nearest one before."""
+    return ((np.arange(new_width) + 0.5) * width / new_width).astype(int)
 
 
 def normalise(bscan: np.ndarray) -> np.ndarray:
@@ -39,3 +44,10 @@ def working_width(width: int, lateral_um: float | None) -> int:
         return int(np.clip(width, _USUAL_WIDTHS[0], _USUAL_WIDTHS[1]))
     zoom = lateral_um / WORKING_LATERAL_UM
     return width if 0.85 < zoom < 1.15 else int(np.clip(round(width * zoom), 8, _MOST_COLUMNS))
+
+
+def working_image(bscan: np.ndarray, zoom: float, columns: int) -> np.ndarray:
+    rows = len(bscan)
+    if abs(zoom - 1) > 0.03:
+        rows = int(np.clip(round(rows * zoom), 8, _MOST_ROWS))
+    return resize(normalise(bscan), rows, columns)

@@ -11,11 +11,12 @@ from foveal.segmentation import Segmentation
 
 _LEAST_RETINA = 0.1
 _MOST_MISSING = 0.15
+_MOST_DISC = 0.33
 _MOST_CUT_OFF = 0.05
 _MOST_DOUBTFUL_WHOLE = 0.1
 _MOST_DOUBTFUL_INNER = 0.3
 _LEAST_DEVICE_QUALITY_DB = 15  # the OSCAR-IB criterion for Spectralis scans
-_LEAST_CONTRAST_TO_NOISE = 1.2
+_LEAST_CONTRAST_TO_NOISE = 2.5  # usable scans from three devices gave 4 to 15
 _PLAUSIBLE_MEDIAN_UM = {"retina": (130, 650), "outer_bands": (40, 110)}
 _NARROWEST_GAP = 0.012
 _FARTHEST_NEIGHBOUR_UM = 300
@@ -85,6 +86,8 @@ def _missing_retina(scan: Scan, segmentation: Segmentation) -> Iterator[str]:
     rows = segmentation.boundaries
     complete = np.isfinite(segmentation.thickness(*segmentation.whole))
     disc = np.zeros_like(complete) if segmentation.disc is None else segmentation.disc
+    if disc.mean() > _MOST_DISC:  # more likely a fundus panel or a shadow
+        disc = np.zeros_like(disc)
     at_edge = (np.fmin.reduce(rows, 1) < 2) | (np.fmax.reduce(rows, 1) > height - 3)
     near_edge = (np.fmin.reduce(rows, 1) < 0.06 * height) | (
         np.fmax.reduce(rows, 1) > 0.94 * height

@@ -13,6 +13,7 @@ from foveal.files import atomic_write
 
 FORMAT_VERSION = 1
 SUFFIX = ".foveal"
+TASKS = ("layers", "erm")
 MOST_MODEL_BYTES = 1 << 30
 _BUNDLED = Path(__file__).parent / "bundled"
 
@@ -25,23 +26,24 @@ class ModelFile:
     sha256: str
 
 
-def bundled_names() -> list[str]:
-    return sorted(path.stem for path in _BUNDLED.glob(f"*{SUFFIX}"))
+def bundled_names(task: str) -> list[str]:
+    return sorted(path.stem for path in (_BUNDLED / task).glob(f"*{SUFFIX}"))
 
 
-def locate(name_or_path: str | Path) -> Path:
-    if str(name_or_path) in bundled_names():
-        return _BUNDLED / f"{name_or_path}{SUFFIX}"
+def locate(name_or_path: str | Path, task: str) -> Path:
+    if str(name_or_path) in bundled_names(task):
+        return _BUNDLED / task / f"{name_or_path}{SUFFIX}"
     if not Path(name_or_path).is_file():
         raise InputError(
             f"{name_or_path} is neither a model file nor a bundled model "
-            f"({', '.join(bundled_names())})"
+            f"({', '.join(bundled_names(task))})"
         )
     return Path(name_or_path)
 
 
-def open_model(name_or_path: str | Path) -> ModelFile:
-    path = locate(name_or_path)
+def open_model(name_or_path: str | Path, task: str = "layers") -> ModelFile:
+    """`task` says which bundled model a bare name means."""
+    path = locate(name_or_path, task)
     with reading(path), zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MOST_MODEL_BYTES:
             raise InputError(f"a model may hold at most {MOST_MODEL_BYTES >> 20} MB")
@@ -61,6 +63,6 @@ def save_model(path: Path, card: dict[str, Any], graph: bytes) -> None:
     with zipfile.ZipFile(content, "w") as archive:
         for name, data in members.items():
             # A fixed date keeps the hash of equal models equal.
-            archive.writestr(zipfile.ZipInfo(name), data)
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
     with atomic_write(path) as file:
         file.write(content.getvalue())

@@ -1,15 +1,26 @@
-"""Running ONNX graphs."""
+"""Running a model's ONNX graph."""
 
 import os
+from functools import lru_cache
+from pathlib import Path
+from threading import Lock
+from typing import ClassVar, TypeVar, cast
 
 import onnxruntime
 
 from foveal.errors import InputError
+from foveal.models.file import ModelFile, locate, open_model
 
 
 def usable_cores() -> int:
     """Respects a cluster's CPU allotment where the system reports one."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def share_threads(threads: int | None, bscans: int) -> tuple[int, int]:
+    """B-scans at once, and threads for each: side by side they use the cores best."""
+    threads = threads or usable_cores()
+    return min(threads, bscans), max(threads // bscans, 1)
 
 
 def new_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
@@ -24,3 +35,33 @@ def new_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
         return onnxruntime.InferenceSession(graph, options, providers=providers)
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise InputError("the model's network is damaged or needs a newer onnxruntime") from error
+
+
+class RunnableModel:
+    task: ClassVar[str]
+
+    def __init__(self, file: ModelFile) -> None:
+        if (task := file.card.get("task")) != self.task:
+            raise InputError(f"{file.name} is a model for {task}, not for {self.task}")
+        self.file = file
+        self._sessions: dict[int, onnxruntime.InferenceSession] = {}
+        self._lock = Lock()
+
+    def session(self, threads: int) -> onnxruntime.InferenceSession:
+        with self._lock:
+            if threads not in self._sessions:
+                self._sessions[threads] = new_session(self.file.graph, threads)
+            return self._sessions[threads]
+
+
+Model = TypeVar("Model", bound=RunnableModel)
+
+
+def load_cached(kind: type[Model], name_or_path: str | Path) -> Model:
+    path = locate(name_or_path, kind.task).resolve()
+    return cast(Model, _load(kind, path, path.stat().st_mtime_ns))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=8)
+def _load(kind: type[RunnableModel], path: Path, _modified: int) -> RunnableModel:
+    return kind(open_model(path, kind.task))

@@ -1,7 +1,7 @@
 """The HTML pages. Each is one file that needs no network."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ _UNITS = {"um": "µm", "mm2": "mm²", "mm3": "mm³", "px2": "px²"}
 _DECIMALS = {"um": 1, "px": 1, "px2": 0}
 _LABELS = {"rpe_elevation": "RPE elevation", "center": "Centre", "all": "Whole scan"}
 _LABELS |= {"within_3mm": "Within 3 mm", "within_6mm": "Within 6 mm"}
+_LABELS |= {"erm": "Membrane", "erm_attached": "Attached", "erm_floating": "Floating"}
 _STATUS_ORDER = ("failed", "review", "ok")
 # The figures at the top of a report and in the cohort's table: the first four that a scan has.
 _HEADLINES = {
@@ -76,10 +77,11 @@ def _headlines(record: Record) -> dict[str, Measurement]:
     return {title: by_key[key] for key, title in _HEADLINES.items() if key in by_key}
 
 
-def _tables(values: Sequence[Measurement]) -> list[Table]:
+def _tables(values: Sequence[Measurement], layers: Collection[str]) -> list[Table]:
     tables: dict[str, Table] = {}
     for value in values:
-        subject = "Fluid" if "fluid" in value.structure else _LABELS.get(value.structure, "Layer")
+        family = next((f for f in ("fluid", "erm", "rpe_elevation") if f in value.structure), None)
+        subject = "Layer" if value.structure in layers else _label(family or "")
         title = f"{subject} {value.measure.replace('_', ' ')}"
         table = tables.setdefault(title, Table(title, value.unit, [], {}))
         if value.structure not in table.structures:
@@ -91,10 +93,10 @@ def _tables(values: Sequence[Measurement]) -> list[Table]:
 def scan_page(record: Record, result: Result) -> str:
     context: dict[str, Any] = {
         "row": record.row,
-        "model": record.model,
+        "models": record.models,
         "reasons": result.reasons,
         "headlines": list(_headlines(record).items())[:4],
-        "tables": _tables(record.measurements),
+        "tables": _tables(record.measurements, result.segmentation.layers),
         "data": viewer_data(result, record.row.get("grid_bscan")),
     }
     return _templates().get_template("scan.html").render(context)

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from foveal.analysis import Result
+from foveal.anatomy import Membrane
 from foveal.measure.lesions import fluid_heights, rpe_elevation_um
 from foveal.measure.regions import CIRCLE_DIAMETER_MM, ETDRS_RADII_MM, circle_sides, side_names
 from foveal.segmentation import Segmentation
@@ -16,6 +17,7 @@ from foveal.segmentation import Segmentation
 _MAP_PIXELS = 160
 _MOST_PICTURE_PIXELS = 600_000
 _MISSING = -32768
+_MEMBRANES = (Membrane.ATTACHED, Membrane.FLOATING)
 
 
 def _data_url(picture: Image.Image, kind: str, **settings: Any) -> str:
@@ -68,10 +70,19 @@ def _maps(result: Result, resample: Callable[[np.ndarray], np.ndarray]) -> dict[
     elevation = rpe_elevation_um(segmentation, result.scan.axial_um)
     if elevation is not None and (elevation > 0).any():
         heights["rpe_elevation"] = (elevation, answered)
-    return {
+    maps = {
         name: _packed(resample(height), resample(trusted) > 0.5)
         for name, (height, trusted) in heights.items()
     }
+    if result.erm is not None and np.isin(result.erm, _MEMBRANES).any():
+        shares = np.stack([resample(result.erm == kind) for kind in Membrane]).astype(float)
+        kinds = np.where(
+            shares[: Membrane.OFF_RETINA].sum(0) > 0.5,
+            shares[: Membrane.OFF_RETINA].argmax(0),
+            np.nan,
+        )
+        maps["erm"] = _packed(kinds, np.isfinite(kinds))
+    return maps
 
 
 def _en_face(result: Result) -> dict[str, Any] | None:
@@ -118,7 +129,9 @@ def _grid(result: Result) -> dict[str, Any] | None:
 def viewer_data(result: Result, first_bscan: int | None) -> dict[str, Any]:
     scan, segmentation, profile = result.scan, result.segmentation, result.rnfl_profile
     count, height, width = scan.pixels.shape
-    device_lines = None if scan.device_lines is segmentation else scan.device_lines
+    device_lines = scan.device_lines
+    if device_lines and device_lines.boundaries is segmentation.boundaries:
+        device_lines = None
     thickness = {
         f"{value.structure}/{value.region}": value.value
         for value in result.values
@@ -137,6 +150,9 @@ def viewer_data(result: Result, first_bscan: int | None) -> dict[str, Any]:
         else [_mask_url(mask) for mask in segmentation.fluid],
         "lines": _lines(segmentation),
         "deviceLines": device_lines and _lines(device_lines),
+        "erm": None
+        if result.erm is None
+        else ["".join(map(str, row)) for row in result.erm.tolist()],
         "layers": segmentation.layers,
         "enFace": _en_face(result),
         "grid": _grid(result),

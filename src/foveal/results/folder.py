@@ -4,6 +4,7 @@ import json
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -72,22 +73,28 @@ def load_segmentation(scan_folder: Path) -> Segmentation:
         return Segmentation(names, stored["boundaries"], stored["trusted"], **optional)
 
 
-def _save_segmentation(path: Path, segmentation: Segmentation) -> None:
+def _save_arrays(path: Path, result: Result) -> None:
+    names = ("boundary_names", "boundaries", "trusted", *_OPTIONAL_ARRAYS)
+    arrays = {name: getattr(result.segmentation, name) for name in names}
+    if found := result.membranes:
+        arrays |= {"erm": found.classes, "erm_probability": found.bscan_probability}
     # `np.savez_compressed` cannot be told to compress lightly, and takes three times as long.
     with (
         atomic_write(path) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
-        for name, array in vars(segmentation).items():
+        for name, array in arrays.items():
             if array is not None:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
 
 
 def save_scan(folder: Path, record: Record, result: Result | None, report: str | None) -> None:
-    """Replace a scan's files. Its record is written last, so that it vouches for the others."""
+    """Replace a scan's files. Until the last is written, its record says that it failed."""
     scan_folder = folder / record.name
     scan_folder.mkdir(exist_ok=True)
+    unfinished = record.row | {"status": "failed", "reason": "the run was interrupted"}
+    _save_record(scan_folder, replace(record, row=unfinished, measurements=[], fingerprint=""))
     for name in (REPORT, SEGMENTATION, PROFILE):
         if (stale := scan_folder / name).exists():
             if result:
@@ -95,13 +102,17 @@ def save_scan(folder: Path, record: Record, result: Result | None, report: str |
             else:  # a failed rerun must not cost the result that there was
                 stale.replace(stale.with_name(f"previous_{name}"))
     if result:
-        _save_segmentation(scan_folder / SEGMENTATION, result.segmentation)
+        _save_arrays(scan_folder / SEGMENTATION, result)
         if result.rnfl_profile is not None:
             _save_profile(
                 scan_folder / PROFILE, result.rnfl_profile, "um" if result.scan.axial_um else "px"
             )
     if report:
         write_text(scan_folder / REPORT, report)
+    _save_record(scan_folder, record)
+
+
+def _save_record(scan_folder: Path, record: Record) -> None:
     write_text(scan_folder / RECORD, json.dumps({"format_version": FORMAT_VERSION, **vars(record)}))
 
 
@@ -133,6 +144,6 @@ def save_tables(folder: Path, records: Sequence[Record], options: dict[str, Any]
         "format_version": FORMAT_VERSION,
         "foveal_version": __version__,
         "options": options,
-        "models": list({record.model["sha256"]: record.model for record in records}.values()),
+        "models": list({model["sha256"]: model for r in records for model in r.models}.values()),
     }
     write_text(folder / RUN, json.dumps(run, indent=2) + "\n")

@@ -11,7 +11,16 @@ SCAN_COLUMNS = (
     *("scan", "source", "status", "reason", "eye", "site", "pattern", "bscans"),
     *("erm_probability", "erm", "series", "device", "device_quality", "height", "width"),
     *("axial_um", "lateral_um", "slice_um", "slice_order", "spacing_source"),
-    *("grid", "grid_placement", "grid_x_mm", "grid_y_mm", "grid_bscan", "grid_ascan", "model"),
+    *(
+        "grid",
+        "grid_placement",
+        "grid_x_mm",
+        "grid_y_mm",
+        "grid_bscan",
+        "grid_ascan",
+        "model",
+        "erm_model",
+    ),
 )
 
 
@@ -19,7 +28,7 @@ SCAN_COLUMNS = (
 class Record:
     row: dict[str, Any]  # by `SCAN_COLUMNS`; what is unknown is absent or None
     measurements: list[Measurement]
-    model: dict[str, Any]  # name, sha256, terms
+    models: list[dict[str, Any]]  # each one's task, name, sha256 and terms
     options: dict[str, Any]
     fingerprint: str  # of input, model and options
 
@@ -60,6 +69,8 @@ def result_row(result: Result) -> dict[str, Any]:
         "status": result.status,
         "reason": "; ".join(result.reasons),
     }
+    if found := result.membranes:
+        row |= {"erm_probability": _rounded(found.probability), "erm": found.verdict}
     if grid := result.grid:
         row |= {"site": grid.site, "grid": grid.kind, "grid_placement": grid.placement}
         if result.layout and grid.centre_mm is not None:

@@ -24,18 +24,22 @@ class Figure(NamedTuple):
     subjects: int
 
 
+def resample_subjects(count: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+
+
 def bootstrap_ratio(
     numerators: np.ndarray, denominators: np.ndarray
 ) -> tuple[float | None, float | None]:
     """A 95% interval of sum over sum, from each subject's pair. One subject gives none."""
     if len(numerators) < 2:
         return None, None
-    picks = np.random.default_rng(0).integers(len(numerators), size=(_RESAMPLES, len(numerators)))
+    picks = resample_subjects(len(numerators))
     low, high = np.percentile(numerators[picks].sum(1) / denominators[picks].sum(1), [2.5, 97.5])
     return float(low), float(high)
 
 
-class _Pool:
+class Pool:
     """Running sums for each figure and subject."""
 
     def __init__(self) -> None:
@@ -63,7 +67,7 @@ class _Pool:
 
 def summarise(scores: Sequence[Score]) -> list[Figure]:
     """Figures pool all points. Those in um appear only if every scan has its spacing."""
-    pool = _Pool()
+    pool = Pool()
     all_spaced = all(score.example.axial_um for score in scores)
     for score in scores:
         subject = score.example.subject

@@ -172,3 +172,25 @@ def plateau(x: np.ndarray, centre: float, radius: float, edge: float) -> np.ndar
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def fill_gaps(rows: np.ndarray) -> np.ndarray:
+    """Plausible rows where labels are missing, so that crops can be placed and painted."""
+    filled = rows.copy()
+    x = np.arange(rows.shape[1])
+    drawn = np.flatnonzero(np.isfinite(rows).any(1))
+    for k in drawn:
+        known = np.isfinite(rows[k])
+        filled[k] = np.interp(x, x[known], rows[k, known])
+    for k in np.setdiff1d(np.arange(len(rows)), drawn):
+        above, below = (
+            drawn[drawn < k].max(initial=drawn[0]),
+            drawn[drawn > k].min(initial=drawn[-1]),
+        )
+        filled[k] = filled[below] - np.minimum(
+            0.62 * (filled[below] - filled[above]), 12 * (below - k)
+        )
+    # A guess gives way to a label, never the other way round.
+    upper = np.fmax.accumulate(np.nan_to_num(rows, nan=-np.inf))
+    lower = np.fmin.accumulate(np.nan_to_num(rows, nan=np.inf)[::-1])[::-1]
+    return np.maximum.accumulate(np.clip(filled, upper, np.maximum(lower, upper)))

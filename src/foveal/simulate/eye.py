@@ -28,6 +28,7 @@ class Eye:
     oedema_um: float = 0
     detachment_um: float = 0
     drusen_um: float = 0
+    membrane_radius_mm: float = 0
     nerve_fibre_scale: float = 1
     noise: float = 0.09
     seed: int = 0
@@ -110,6 +111,11 @@ def _render(eye: Eye, points: np.ndarray, height: int, rng: Generator) -> Canvas
     for layer, share in ((OPL_ONL, 0.6), (IPL_INL, 0.4)):
         if (swelling := _bump(points, fovea, 1.6, eye.oedema_um * share)).any():
             lesions.add_cysts(canvas, rng, layer, swelling, cyst_width=0.25 * share / step_mm)
+    if eye.membrane_radius_mm:
+        span = dome(np.hypot(*(points - fovea).T), 0, eye.membrane_radius_mm, 0.4)
+        lift = _bump(points, np.add(fovea, (0.9, 0.5)), 0.9, 50)
+        if span.any():
+            lesions.add_membrane(canvas, np.random.default_rng(eye.seed), span, lift)
     if len(inside := np.flatnonzero(np.hypot(*from_disc.T) < _DISC_RADIUS_MM)) > 4:
         depth = 100 * (len(inside) * step_mm / (2 * _DISC_RADIUS_MM)) ** 3
         variation.add_nerve_head(canvas, rng, float(inside.mean()), len(inside) / 2, depth)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import gaussian_filter1d
 
-from foveal.anatomy import BM, ILM, INL_OPL, IPL_INL, IS_OS, OPL_ONL, OS_RPE
+from foveal.anatomy import BM, ILM, INL_OPL, IPL_INL, IS_OS, OPL_ONL, OS_RPE, Membrane
 from foveal.simulate.canvas import Canvas, blotches, dome, log_uniform, plateau, wave
 
 
@@ -244,16 +244,28 @@ def random_hole(canvas: Canvas, rng: Generator) -> None:
     add_hole(canvas, rng, centre, log_uniform(rng, 4, 35))
 
 
-def random_membrane(canvas: Canvas, rng: Generator) -> None:
-    """An epiretinal membrane that bridges a puckered surface. The ILM lies under it."""
+def random_membrane(canvas: Canvas, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     span = dome(canvas.x, rng.uniform(0, canvas.width), rng.uniform(50, 250), 0.4)
+    return add_membrane(
+        canvas, rng, span, np.maximum(wave(rng, canvas.width, 70), 0) * log_uniform(rng, 1, 22)
+    )
+
+
+def add_membrane(
+    canvas: Canvas, rng: Generator, span: np.ndarray, lift: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """An epiretinal membrane that bridges a puckered surface. The ILM lies under it.
+
+    Returns each A-scan's `Membrane` class, and the membrane's row (NaN where there is none).
+    """
     thickness = np.diff(canvas.rows, axis=0)
     thickness[:IS_OS] *= 1 + span * rng.uniform(0, 0.7, (IS_OS, 1))
     surface = canvas.rows[IS_OS] - thickness[:IS_OS].sum(0)
     folds = np.maximum(wave(rng, canvas.width, rng.uniform(3, 14)), 0) * span * rng.uniform(0, 0.3)
     thickness[:IPL_INL] *= np.maximum(1 - folds, 0.3)
     canvas.set_thickness(thickness)
-    lift = np.maximum(wave(rng, canvas.width, 70), 0) * span * log_uniform(rng, 1, 22)
-    line = gaussian_filter1d(surface, 4, mode="nearest") - lift + 1
+    line = gaussian_filter1d(surface, 4, mode="nearest") - lift * span + 1
     film = canvas.between(line - rng.uniform(0.5, 3), line + 1.5, 1.5) * np.clip(span * 3, 0, 1)
     canvas.blend(film, canvas.texture(rng, rng.uniform(0.65, 1.1)))
+    kind = np.where(canvas.rows[ILM] - line > 3.5, Membrane.FLOATING, Membrane.ATTACHED)
+    return np.where(span > 0.2, kind, Membrane.NONE), np.where(span > 0.2, line - 2, np.nan)

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import onnx
@@ -9,46 +10,52 @@ import onnx.numpy_helper
 import torch
 from torch import Tensor, nn
 
-from foveal.training.network import LayerNet
 
-
-class _InferenceOutputs(nn.Module):
-    def __init__(self, network: LayerNet) -> None:
+class _FirstOutputs(nn.Module):
+    def __init__(self, network: nn.Module, count: int) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.count = network, count
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        logits = self.network(image)
-        return logits.boundaries, logits.fluid, logits.disc
+    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
+        outputs = self.network(image)
+        return tuple(outputs[: self.count]) if isinstance(outputs, tuple) else (outputs,)
 
 
-def to_onnx(network: LayerNet) -> bytes:
-    """The graph keeps batch norm and parameter names, so that `load_weights` can resume from it."""
+def to_onnx(
+    network: nn.Module, shape: Sequence[int], multiples: Mapping[int, int], outputs: Sequence[str]
+) -> bytes:
+    """Export the first `outputs`. The input's axes in `multiples` may be any multiple of that size.
+
+    The graph keeps batch norm and parameter names, so that `load_weights` can resume from it.
+    """
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    width, height = (32 * torch.export.Dim(name, min=1, max=512) for name in ("w", "h"))
+    free = {
+        axis: size * torch.export.Dim(f"n{axis}", min=1, max=4096)
+        for axis, size in multiples.items()
+    }
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _InferenceOutputs(network).eval(),
-            (torch.zeros(1, 1, 96, 128),),
+            _FirstOutputs(network, len(outputs)).eval(),
+            (torch.zeros(*shape),),
             input_names=["image"],
-            output_names=["boundaries", "fluid", "disc"],
-            dynamic_shapes=({2: width, 3: height},),
+            output_names=list(outputs),
+            dynamic_shapes=(free,),
             opset_version=18,
             optimize=False,
             verbose=False,
         )
     assert program is not None
     model = program.model_proto
-    # The exporter notes the source path of every node.
     graph = model.graph
     values = (*graph.value_info, *graph.input, *graph.output, *graph.initializer)
+    # The exporter notes the source path of every node.
     parts: list[Any] = [model, graph, *graph.node, *values]
     for part in parts:
         del part.metadata_props[:]
     return bytes(model.SerializeToString())
 
 
-def load_weights(network: LayerNet, graph: bytes) -> None:
+def load_weights(network: nn.Module, graph: bytes) -> None:
     """Copy every parameter whose shape fits; heads for other boundaries stay as they are."""
     stored = {
         tensor.name.removeprefix("network."): torch.tensor(onnx.numpy_helper.to_array(tensor))

@@ -1,10 +1,13 @@
 """The one training loop: seeded, resumable, and on CUDA when there is one."""
 
-from collections.abc import Callable
+import hashlib
+import json
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
@@ -27,6 +30,27 @@ class Schedule:
         """A short warm-up, a plateau, then a straight fall to zero."""
         warm_up = (step + 1) / min(100, self.steps / 10 + 1)
         return self.learning_rate * min(warm_up, 1, (1 - step / self.steps) / 0.7)
+
+
+def prepare_output(output: Path) -> Path:
+    """Check the model's path before any work is done, and return its checkpoint's."""
+    if output.exists():
+        raise InputError(f"{output} exists already; choose another name")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    return output.with_name(f"{output.name}.checkpoint")
+
+
+def fingerprint_of(settings: object, arrays: Iterable[np.ndarray]) -> str:
+    digest = hashlib.sha256(json.dumps(settings).encode())
+    for array in arrays:
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def _has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def fit(
@@ -57,8 +81,14 @@ def fit(
             part.load_state_dict(state)
         done = saved["step"]
 
+    halved = _has_fast_bfloat16(device)
+
     def batch_loss(inputs: Tensor, *labels: Tensor) -> Tensor:
-        return loss_of(network(inputs), *labels)
+        with torch.autocast(device.type, torch.bfloat16, enabled=halved):
+            outputs = network(inputs)
+        if isinstance(outputs, Tensor):
+            return loss_of(outputs.float(), *labels)
+        return loss_of(type(outputs)(*(output.float() for output in outputs)), *labels)
 
     step_loss = torch.compile(batch_loss) if compiled else batch_loss
     batches = DataLoader(

@@ -1,5 +1,6 @@
 const LINE_COLOURS = ["#ff5d5d", "#ffa63d", "#f4e04d", "#5fe07a", "#3fd6e0", "#7f9cff", "#d98bff", "#ff7ac2"];
 const lineColour = (k) => LINE_COLOURS[k % LINE_COLOURS.length];
+const MEMBRANE_KINDS = [["none", [205, 213, 221]], ["attached", [255, 176, 0]], ["floating", [230, 60, 200]]];
 
 class BscanView {
   constructor(canvas, data) {
@@ -60,6 +61,14 @@ class BscanView {
     if (shown.device) {
       const count = data.deviceLines.names.length;
       for (let k = 0; k < count; k++) stroke(slice(this.deviceLines, index * count + k, data.width), "#fff");
+    }
+    if (shown.erm) {
+      this.boundary(index, 0).values.forEach((row, x) => {
+        const kind = Number(data.erm[index][x]);
+        if (kind !== 1 && kind !== 2) return;
+        pen.fillStyle = `rgb(${MEMBRANE_KINDS[kind][1]})`;
+        pen.fillRect(x * xScale, Math.max((row - top) * yScale - 26, 0), xScale + 0.5, 4);
+      });
     }
     if (data.lateralUm && data.unit !== "px") {
       drawScaleBar(pen, height, (200 / data.lateralUm) * xScale, (200 / data.scale) * yScale);

@@ -17,6 +17,7 @@ function showBscan() {
   view.draw(index, {
     boundaries: isOn("show-boundaries"),
     fluid: isOn("show-fluid"),
+    erm: isOn("show-erm"),
     device: isOn("show-device"),
     fit: isOn("fit-retina"),
   });
@@ -50,6 +51,11 @@ function addLegendEntry(name, border) {
 
 data.lines.names.forEach((name, k) => addLegendEntry(name, `3px solid ${lineColour(k)}`));
 addLegendEntry("doubtful", "3px dotted #7b8794");
+if (data.erm?.some((classes) => /[12]/.test(classes))) {
+  for (const [name, colour] of MEMBRANE_KINDS.slice(1)) {
+    addLegendEntry(`${name} membrane (experimental)`, `5px solid rgb(${colour})`);
+  }
+}
 if (data.rnflProfile) {
   const sides = Object.values(data.grid.circleSides);
   drawProfile(byId("rnfl"), unpack(data.rnflProfile), [...sides, sides[0]]);

@@ -10,6 +10,7 @@ function mapColour(share) {
 
 function drawMap(enFace, layer) {
   const { values, trusted } = unpack(enFace.maps[layer]);
+  const isMembrane = layer === "erm";
   const sorted = values.filter((value) => !isNaN(value)).sort();
   const quantile = (share) => sorted[Math.floor(share * (sorted.length - 1))] ?? 0;
   const ticks = roundTicks(quantile(0.001), quantile(0.998));
@@ -17,14 +18,20 @@ function drawMap(enFace, layer) {
   const image = new ImageData(canvas.width, canvas.height);
   values.forEach((value, i) => {
     if (isNaN(value)) return;
-    const colour = mapColour((value - ticks[0]) / (ticks.at(-1) - ticks[0]));
+    const colour = isMembrane ? MEMBRANE_KINDS[Math.round(value)][1] : mapColour((value - ticks[0]) / (ticks.at(-1) - ticks[0]));
     image.data.set([...colour, trusted[i] ? 255 : 110], 4 * i);
   });
   canvas.getContext("2d").putImageData(image, 0, 0);
-  byId("scale-colours").style.background = `linear-gradient(90deg, ${MAP_COLOURS.map((c) => `rgb(${c})`)})`;
+  const stops = isMembrane
+    ? MEMBRANE_KINDS.map(([, colour], i) => `rgb(${colour}) ${i * 33.4}% ${(i + 1) * 33.4}%`)
+    : MAP_COLOURS.map((colour) => `rgb(${colour})`);
+  const labels = isMembrane ? MEMBRANE_KINDS.flatMap(([name]) => ["", name]).concat("") : ticks;
+  byId("scale-colours").style.background = `linear-gradient(90deg, ${stops})`;
   byId("scale-ticks").replaceChildren(
-    ...ticks.map((tick) => Object.assign(document.createElement("span"), { textContent: tick })),
+    ...labels.map((label) => Object.assign(document.createElement("span"), { textContent: label })),
   );
+  byId("map-title").hidden = isMembrane;
+  byId("erm-title").hidden = !isMembrane;
 }
 
 // The grid, each sector's mean, the names of the sides, and the B-scan in view.

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from foveal.training.blocks import conv_block
+
 WIDTHS = (16, 32, 48, 64, 96, 96)
 
 
@@ -19,14 +21,6 @@ class Logits(NamedTuple):
     regions: Tensor  # (batch, K + 1, width / 4, height / 4); only guides training
 
 
-def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, (kernel - stride + 1) // 2, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
-
-
 class LayerNet(nn.Module):
     """A narrow U-Net with added skips. It takes (batch, 1, width, height), both multiples of 32.
 
@@ -37,14 +31,16 @@ class LayerNet(nn.Module):
         super().__init__()
         self.boundary_count = boundary_count
         top, *_, deep, bottom = WIDTHS
-        self.stem = nn.Sequential(_conv(1, top, 6, 2), _conv(top, top))
+        self.stem = nn.Sequential(conv_block(1, top, 6, 2), conv_block(top, top))
         levels: Sequence[tuple[int, int]] = list(pairwise(WIDTHS[:-1]))
-        self.down = nn.ModuleList(nn.Sequential(_conv(a, b, 3, 2), _conv(b, b)) for a, b in levels)
-        self.context = nn.Sequential(_conv(deep, bottom), _conv(bottom, deep))
+        self.down = nn.ModuleList(
+            nn.Sequential(conv_block(a, b, 3, 2), conv_block(b, b)) for a, b in levels
+        )
+        self.context = nn.Sequential(conv_block(deep, bottom), conv_block(bottom, deep))
         self.whole_ascan = nn.Conv2d(deep, deep, (3, 1), padding=(1, 0))
         self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1, bias=False) for a, b in levels)
-        self.up = nn.ModuleList(_conv(a, a) for a, _ in levels[1:])
-        self.up.insert(0, _conv(top, 24))
+        self.up = nn.ModuleList(conv_block(a, a) for a, _ in levels[1:])
+        self.up.insert(0, conv_block(top, 24))
         self.head = nn.Conv2d(24, 2 * (boundary_count + 1), 1)
         self.coarse_head = nn.Conv2d(WIDTHS[1], boundary_count + 2, 1)
         nn.init.constant_(self.head.bias, -3.0)  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""Train the bundled `default` layer model: python recipes/default/train.py WORK_DIR
+"""Train the bundled `default` layer model: python recipes/layers/train.py WORK_DIR
 
 Finished stages are skipped and an interrupted one resumes. The result is WORK_DIR/default.foveal.
 """
@@ -11,9 +11,9 @@ from pathlib import Path
 from foveal.io.labels import read_examples
 from foveal.layers.model import load_model
 from foveal.models.file import open_model, save_model
-from foveal.training.layers import Settings, train_layers
+from foveal.training.layers.self_labels import write_self_labels
+from foveal.training.layers.train import Settings, train_layers
 from foveal.training.loop import Schedule
-from foveal.training.self_labels import write_self_labels
 
 DATA = Path(os.environ.get("FOVEAL_DATA", "../shared/data"))
 LABELLED = [DATA / name / "manifest.csv" for name in ("duke_dme", "miami")]
@@ -23,6 +23,7 @@ UNLABELLED = DATA / "octdl" / "manifest.csv"
 STAGES = [
     (Schedule(4000, learning_rate=4e-3), (0.5, 0.5)),
     (Schedule(7000, learning_rate=3e-3), (0.3, 0.25, 0.45)),
+    (Schedule(14000, learning_rate=2.5e-3), (0.33, 0.3, 0.37)),
 ]
 SEEDS = (0, 2, 3, 4)
 

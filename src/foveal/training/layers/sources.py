@@ -7,8 +7,14 @@ import numpy as np
 from foveal.anatomy import BOUNDARIES, WORKING_AXIAL_UM
 from foveal.errors import InputError
 from foveal.io.labels import Example, Labels
-from foveal.layers.prepare import normalise, rescale_position, resize, working_width
-from foveal.simulate.canvas import Canvas
+from foveal.layers.prepare import (
+    nearest_columns,
+    normalise,
+    rescale_position,
+    resize,
+    working_width,
+)
+from foveal.simulate.canvas import Canvas, fill_gaps
 
 
 def boundary_names_of(examples: Sequence[Example], labels: Sequence[Labels]) -> tuple[str, ...]:
@@ -42,28 +48,6 @@ def _stacked(labels: Labels, names: Sequence[str]) -> np.ndarray:
     return np.stack([labels.boundaries.get(name, unlabelled) for name in names])
 
 
-def _fill_gaps(rows: np.ndarray) -> np.ndarray:
-    """Plausible rows where labels are missing, so that crops can be placed and painted."""
-    filled = rows.copy()
-    x = np.arange(rows.shape[1])
-    drawn = np.flatnonzero(np.isfinite(rows).any(1))
-    for k in drawn:
-        known = np.isfinite(rows[k])
-        filled[k] = np.interp(x, x[known], rows[k, known])
-    for k in np.setdiff1d(np.arange(len(rows)), drawn):
-        above, below = (
-            drawn[drawn < k].max(initial=drawn[0]),
-            drawn[drawn > k].min(initial=drawn[-1]),
-        )
-        filled[k] = filled[below] - np.minimum(
-            0.62 * (filled[below] - filled[above]), 12 * (below - k)
-        )
-    # A guess gives way to a label, never the other way round.
-    upper = np.fmax.accumulate(np.nan_to_num(rows, nan=-np.inf))
-    lower = np.fmin.accumulate(np.nan_to_num(rows, nan=np.inf)[::-1])[::-1]
-    return np.maximum.accumulate(np.clip(filled, upper, np.maximum(lower, upper)))
-
-
 def to_canvas(
     labels: Labels, names: Sequence[str], axial_um: float | None, lateral_um: float | None
 ) -> Canvas | None:
@@ -75,8 +59,8 @@ def to_canvas(
     new_height = round(height * (axial_um or WORKING_AXIAL_UM) / WORKING_AXIAL_UM)
     new_width = working_width(width, lateral_um)
     position = rescale_position(np.arange(new_width), width / new_width)
-    nearest = np.clip(np.rint(position).astype(int), 0, width - 1)
-    filled = np.stack([np.interp(position, np.arange(width), line) for line in _fill_gaps(rows)])
+    nearest = nearest_columns(width, new_width)
+    filled = np.stack([np.interp(position, np.arange(width), line) for line in fill_gaps(rows)])
     fluid = np.zeros((height, width), bool) if labels.fluid is None else labels.fluid
     return Canvas(
         resize(normalise(labels.pixels), new_height, new_width),

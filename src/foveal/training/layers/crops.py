@@ -96,7 +96,7 @@ def _cut_flat_strip(source: Canvas, rng: Generator, gentle: bool) -> tuple[Canva
 
 
 def _paint(canvas: Canvas, rng: Generator) -> None:
-    def sometimes(chance: float, painter: Callable[[Canvas, Generator], None]) -> None:
+    def sometimes(chance: float, painter: Callable[[Canvas, Generator], object]) -> None:
         if rng.random() < chance:
             painter(canvas, rng)
 

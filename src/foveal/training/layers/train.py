@@ -1,27 +1,25 @@
 """`foveal train layers`: manifests in, one model file out."""
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from foveal.anatomy import BOUNDARIES
-from foveal.errors import InputError
 from foveal.io.labels import Example, read_examples
-from foveal.models.file import ModelFile, open_model, save_model
+from foveal.layers.model import load_model
+from foveal.layers.prepare import SIZE_MULTIPLE
+from foveal.models.file import save_model
 from foveal.simulate.canvas import Canvas
-from foveal.training.crops import Crops
 from foveal.training.export import load_weights, to_onnx
-from foveal.training.loop import Schedule, fit
-from foveal.training.losses import layer_loss
-from foveal.training.network import LayerNet
-from foveal.training.sources import boundary_names_of, to_canvas
+from foveal.training.layers.crops import Crops
+from foveal.training.layers.losses import layer_loss
+from foveal.training.layers.network import LayerNet
+from foveal.training.layers.sources import boundary_names_of, to_canvas
+from foveal.training.loop import Schedule, fingerprint_of, fit, prepare_output
 
 
 @dataclass(frozen=True)
@@ -36,8 +34,7 @@ class Settings:
 
 def train_layers(manifests: Sequence[Path], output: Path, settings: Settings) -> None:
     """Train on the `train` split. Rerunning an interrupted call resumes it."""
-    if output.exists():
-        raise InputError(f"{output} exists already; choose another name")
+    checkpoint = prepare_output(output)
     examples = read_examples(manifests, "train")
     labels = [example.load() for example in examples]
     names = boundary_names_of(examples, labels)
@@ -47,7 +44,7 @@ def train_layers(manifests: Sequence[Path], output: Path, settings: Settings) ->
     ]
     examples = [example for example, canvas in zip(examples, canvases, strict=True) if canvas]
     sources = [canvas for canvas in canvases if canvas]
-    parent = open_model(settings.start_from) if settings.start_from else None
+    parent = load_model(settings.start_from).file if settings.start_from else None
 
     torch.manual_seed(settings.seed)
     network = LayerNet(len(names))
@@ -56,9 +53,8 @@ def train_layers(manifests: Sequence[Path], output: Path, settings: Settings) ->
     paint = settings.paint and names == BOUNDARIES
     crops = Crops(sources, _chances(manifests, examples, settings.shares), paint, settings.seed)
     training = {**asdict(settings.schedule), "seed": settings.seed, "painted_disease": paint}
-    output.parent.mkdir(parents=True, exist_ok=True)
-    checkpoint = output.with_name(f"{output.name}.checkpoint")
-    fingerprint = _fingerprint(crops, training, parent)
+    arrays = [array for source in sources for array in (source.image, source.rows, source.fluid)]
+    fingerprint = fingerprint_of([training, parent and parent.sha256], [crops.chances, *arrays])
     fit(network, layer_loss, crops, settings.schedule, checkpoint, fingerprint, settings.compiled)
 
     has_fluid = paint or any(source.fluid.any() for source in sources)
@@ -73,7 +69,9 @@ def train_layers(manifests: Sequence[Path], output: Path, settings: Settings) ->
         "started_from": {"name": parent.name, "sha256": parent.sha256} if parent else None,
         "terms": parent.card["terms"] if parent else "Those of the data that it was trained on.",
     }
-    save_model(output, card, to_onnx(network))
+    free_sides = {2: SIZE_MULTIPLE, 3: SIZE_MULTIPLE}
+    graph = to_onnx(network, (1, 1, 96, 128), free_sides, ["boundaries", "fluid", "disc"])
+    save_model(output, card, graph)
     checkpoint.unlink(missing_ok=True)
 
 
@@ -94,12 +92,3 @@ def _usual_thickness(sources: Sequence[Canvas]) -> list[float]:
     """Each layer's median thickness, by which inference recognises an unknown scale."""
     gaps = [np.diff(source.rows, axis=0)[:, source.labelled.any(0)] for source in sources]
     return [round(float(value), 2) for value in np.median(np.concatenate(gaps, 1), 1)]
-
-
-def _fingerprint(crops: Crops, training: dict[str, Any], parent: ModelFile | None) -> str:
-    digest = hashlib.sha256(json.dumps([training, parent and parent.sha256]).encode())
-    digest.update(crops.chances.tobytes())
-    for source in crops.sources:
-        for array in (source.image, source.rows, source.fluid):
-            digest.update(array.tobytes())
-    return digest.hexdigest()

@@ -1,0 +1,130 @@
+"""A membrane model at work: a class for each A-scan, and a calibrated probability for the scan."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from foveal.anatomy import Membrane
+from foveal.erm.strip import ASCANS_PER_OUTPUT, cut_strip
+from foveal.layers.prepare import nearest_columns, rescale_position, working_image, working_width
+from foveal.models.runtime import RunnableModel, load_cached, share_threads
+from foveal.scan import Scan
+from foveal.segmentation import Segmentation
+
+POOLED_ASCANS = 64  # about 0.75 mm: a scan is scored by its most membrane-like A-scans
+_POOLED_BSCAN_SHARE = 0.2
+_LEAST_RETINA_ASCANS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Membranes:
+    classes: np.ndarray  # uint8 (B-scans, width), of `Membrane`
+    bscan_probability: np.ndarray  # NaN where a B-scan holds no retina
+    probability: float | None  # None if none does
+    threshold: float
+
+    @property
+    def verdict(self) -> str | None:
+        if self.probability is None:
+            return None
+        return "yes" if self.probability >= self.threshold else "no"
+
+
+def at_working_size(
+    scan: Scan, segmentation: Segmentation, index: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A B-scan and its boundaries, at the size at which the layers were found."""
+    _, height, width = scan.pixels.shape
+    image = working_image(
+        scan.pixels[index], segmentation.zoom, working_width(width, scan.lateral_um)
+    )
+    rows = segmentation.boundaries[index][:, nearest_columns(width, image.shape[1])]
+    return image, rescale_position(rows, len(image) / height)
+
+
+def bscan_score(probabilities: np.ndarray, on_retina: np.ndarray) -> float:
+    """The mean log-odds of a membrane in the A-scans where they are highest."""
+    membrane = probabilities[on_retina, Membrane.ATTACHED : Membrane.FLOATING + 1].sum(
+        1, dtype=float
+    )
+    highest = np.clip(np.sort(membrane)[-POOLED_ASCANS:], 1e-5, 1 - 1e-5)
+    return float(np.log(highest / (1 - highest)).mean())
+
+
+def volume_score(scores: np.ndarray) -> float:
+    """The mean of the top share of B-scans. Unlike the top one, it ignores how many there are."""
+    return float(np.sort(scores)[-int(np.ceil(_POOLED_BSCAN_SHARE * len(scores))) :].mean())
+
+
+class MembraneModel(RunnableModel):
+    task = "erm"
+
+    def detect(
+        self, scan: Scan, segmentation: Segmentation, threads: int | None = None
+    ) -> Membranes:
+        count, _, width = scan.pixels.shape
+        on_retina = np.isfinite(segmentation.boundaries[:, 0])
+        classes = np.where(on_retina, Membrane.NONE, Membrane.OFF_RETINA).astype(np.uint8)
+        scores = np.full(count, np.nan)
+        threshold = self.file.card["threshold"]
+        at_once, inner_threads = share_threads(threads, count)
+
+        def examine(index: int) -> None:
+            image, rows = at_working_size(scan, segmentation, index)
+            if np.isfinite(rows[0]).sum() < _LEAST_RETINA_ASCANS:
+                return
+            probabilities = self.classify(image, rows[0], inner_threads)
+            scores[index] = bscan_score(probabilities, np.isfinite(rows[0]))
+            found = _likeliest(probabilities)[nearest_columns(len(probabilities), width)]
+            if self.calibrate(scores[index]) < threshold:
+                found[found != Membrane.OFF_RETINA] = Membrane.NONE
+            classes[index, on_retina[index]] = found[on_retina[index]]
+
+        with ThreadPoolExecutor(at_once) as pool:
+            list(pool.map(examine, range(count)))
+        scored = scores[np.isfinite(scores)]
+        probability = float(self.calibrate(volume_score(scored))) if len(scored) else None
+        return Membranes(classes, self.calibrate(scores), probability, threshold)
+
+    def calibrate(self, score: float | np.ndarray) -> np.ndarray:
+        slope, intercept = self.file.card["calibration"]
+        return np.asarray(0.5 + 0.5 * np.tanh((slope * score + intercept) / 2))
+
+    def classify(self, image: np.ndarray, surface: np.ndarray, threads: int) -> np.ndarray:
+        """(A-scans, 4) probabilities of each `Membrane` class, at the working size."""
+        width, card = image.shape[1], self.file.card
+        probabilities = np.zeros((width, len(Membrane)), np.float32)
+        if card["method"] == "features":
+            # Imported here: SciPy and scikit-image would slow every other run's start.
+            from foveal.erm.features import feature_names, to_grey_levels, window_features
+            from foveal.erm.snake import fall_to_surface
+
+            points = fall_to_surface(image), np.arange(width)
+            features = window_features(to_grey_levels(image), *points, card["window"], card["bins"])
+            chosen = features[:, list(map(feature_names(card["bins"]).index, card["features"]))]
+            (found,) = self.session(threads).run(["probabilities"], {"features": chosen})
+        else:
+            strip = np.pad(
+                cut_strip(image, surface), ((0, -width % ASCANS_PER_OUTPUT), (0, 0)), "edge"
+            )
+            (found,) = self.session(threads).run(None, {"image": strip[None, None]})
+            found = found[0].T.repeat(ASCANS_PER_OUTPUT, 0)[:width]
+        probabilities[:, card["classes"]] = found
+        return probabilities
+
+
+def _likeliest(probabilities: np.ndarray) -> np.ndarray:
+    """First whether there is a membrane, then which kind, so that the two do not split the vote."""
+    none, attached, floating, off_retina = probabilities.T
+    kind = np.where(attached >= floating, Membrane.ATTACHED, Membrane.FLOATING)
+    return np.where(
+        attached + floating > 0.5,
+        kind,
+        np.where(off_retina > none, Membrane.OFF_RETINA, Membrane.NONE),
+    )
+
+
+def load_membrane_model(name_or_path: str | Path = "default") -> MembraneModel:
+    return load_cached(MembraneModel, name_or_path)

@@ -1,0 +1,97 @@
+"""Labelled B-scans with the layers that the default model finds in them, and painted membranes."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+from tqdm import tqdm
+
+from foveal.anatomy import Membrane
+from foveal.erm.model import at_working_size
+from foveal.errors import InputError
+from foveal.io.labels import UNLABELLED, Example
+from foveal.layers.model import load_model
+from foveal.layers.prepare import nearest_columns
+from foveal.models.runtime import usable_cores
+from foveal.scan import Scan
+from foveal.simulate import lesions, variation
+from foveal.simulate.canvas import Canvas, fill_gaps
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """At the working size."""
+
+    subject: str
+    finding: str  # erm, normal, other, or empty if only some A-scans are labelled
+    image: np.ndarray
+    rows: np.ndarray  # NaN off the retina
+    classes: np.ndarray
+
+    @property
+    def on_retina(self) -> np.ndarray:
+        return np.isfinite(self.rows[0])
+
+    def _canvas(self) -> Canvas:
+        return Canvas.fully_labelled(self.image, fill_gaps(self.rows))
+
+    def with_membrane(self, rng: Generator) -> "Case":
+        canvas = self._canvas()
+        classes, line = lesions.random_membrane(canvas, rng)
+        if rng.random() < 0.5:  # the layer model follows either the retina or the membrane
+            canvas.rows[0] = np.fmin(canvas.rows[0], line)
+        rows = np.where(self.on_retina, canvas.rows, np.nan)
+        return Case(self.subject, "", canvas.image, rows, classes)
+
+    def with_lookalike(self, rng: Generator) -> "Case":
+        """A detached vitreous face or a thick, bright nerve fibre layer: neither is a membrane."""
+        canvas = self._canvas()
+        (variation.random_vitreous_face if rng.random() < 0.5 else variation.random_nerve_fibres)(
+            canvas, rng
+        )
+        return replace(self, image=canvas.image, rows=np.where(self.on_retina, canvas.rows, np.nan))
+
+
+def _case(example: Example) -> Case:
+    labels = example.load()
+    scan = Scan(labels.pixels[None], example.axial_um, example.lateral_um)
+    found = load_model().segment(scan.pixels, scan.axial_um, scan.lateral_um, threads=1)
+    image, rows = at_working_size(scan, found, 0)
+    classes, finding = np.full(image.shape[1], UNLABELLED), example.finding
+    if labels.erm is not None:
+        classes = labels.erm[nearest_columns(len(labels.erm), image.shape[1])]
+        if np.isin(classes, [Membrane.ATTACHED, Membrane.FLOATING]).any():
+            if finding == "normal":
+                raise example.row.error("labelled as normal, yet with a membrane in its A-scans")
+            finding = "erm"
+        elif not finding and (classes != UNLABELLED).all():
+            finding = "normal"
+    elif finding == "normal":
+        classes[:] = Membrane.NONE
+    return Case(example.subject, finding, image, rows, classes)
+
+
+def load_cases(examples: Sequence[Example]) -> list[Case]:
+    """Those with a label of either kind and a retina."""
+    labelled = [example for example in examples if example.finding or example.row.file("erm")]
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        cases = list(tqdm(pool.map(_case, labelled), "finding layers", len(labelled), disable=None))
+    return [case for case in cases if case.on_retina.mean() > 0.2]
+
+
+def subject_folds(cases: Sequence[Case], count: int, seed: int) -> np.ndarray:
+    """A fold for each case. Subjects of each finding are dealt evenly."""
+    findings: dict[str, set[str]] = {}
+    for case in cases:
+        findings.setdefault(case.subject, set()).add(case.finding)
+    for finding in ("erm", "normal"):
+        if (have := sum(finding in own for own in findings.values())) < count:
+            raise InputError(
+                f"{count} folds need {count} subjects labelled {finding}; there are {have}"
+            )
+    shuffled = map(str, np.random.default_rng(seed).permutation(sorted(findings)))
+    dealt = sorted(shuffled, key=lambda s: ("erm" in findings[s], "normal" in findings[s]))
+    fold_of = {subject: turn % count for turn, subject in enumerate(dealt)}
+    return np.array([fold_of[case.subject] for case in cases])

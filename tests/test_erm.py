@@ -1,0 +1,116 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import foveal_command, raster_lines, rows_of, save_picture, values_of
+
+import foveal
+from foveal.analysis import measure
+from foveal.erm.model import Membranes, volume_score
+from foveal.io.labels import read_examples
+from foveal.scoring.evaluate import evaluate
+from foveal.scoring.membrane import MembraneScore, summarise_membranes
+from foveal.simulate.eye import Eye, simulate_scan
+
+
+@pytest.fixture(scope="module")
+def membrane():
+    return simulate_scan(Eye(membrane_radius_mm=2.2, seed=7))[0]
+
+
+@pytest.mark.parametrize("model", ["default", "features"])
+def test_a_simulated_membrane_is_found_where_it_is(membrane, model):
+    line = replace(membrane, pixels=membrane.pixels[14:15], pattern="line")
+    result = foveal.analyze(line, erm_model=model)
+    x = (np.arange(512) - 255.5) * 6 / 512
+    found = np.isin(result.erm[0], [1, 2])
+    assert (result.membranes.verdict, result.erm.dtype) == ("yes", np.uint8)
+    assert found[np.abs(x) < 1.8].mean() > 0.7
+    assert found[np.abs(x) > 2.5].mean() < 0.3
+    assert (result.erm[0, np.abs(x - 0.9) < 0.25] == 2).mean() > 0.7
+
+
+def test_volumes(membrane, volume):
+    ill, well = foveal.analyze(membrane), foveal.analyze(volume[0])
+    assert (ill.membranes.verdict, well.membranes.verdict) == ("yes", "no")
+    assert values_of(ill, "area", "erm")["all"] == pytest.approx(np.pi * 2.2**2, rel=0.3)
+    assert values_of(well, "area", "erm")["all"] == 0
+
+
+def test_many_bscans_do_not_raise_a_volumes_score():
+    few, many = (
+        np.mean([volume_score(s) for s in np.random.default_rng(0).normal(size=(200, n))])
+        for n in (25, 1000)
+    )
+    assert many == pytest.approx(few, abs=0.12)
+
+
+def test_no_retina_gives_no_verdict():
+    result = foveal.analyze(foveal.Scan(np.zeros((1, 200, 400), np.uint8)))
+    assert (result.erm_probability, result.membranes.verdict) == (None, None)
+    assert (result.erm == 3).all()
+
+
+def test_extent_by_geometry(volume):
+    scan, truth = volume
+    classes = np.zeros((25, 512), np.uint8)
+    classes[:4, :256], classes[:2, 256:] = 1, 2
+    found = Membranes(classes, np.ones(25), 1.0, 0.5)
+    result = measure(
+        replace(scan, lines_mm=raster_lines(25), slice_order=None), truth, "scan", found
+    )
+    assert values_of(result, "area", "erm_attached")["all"] == pytest.approx(3)
+    assert values_of(result, "area", "erm_floating")["all"] == pytest.approx(1.5)
+    assert values_of(result, "area", "erm")["outer_inferior"] > 1
+    assert values_of(result, "area", "erm")["outer_superior"] == 0
+    unspaced = measure(foveal.Scan(scan.pixels, pattern="raster"), truth, "scan", found)
+    assert values_of(unspaced, "length", "erm") == {"all": 6 * 256}
+
+
+def test_the_command_writes_membranes_unless_told_not_to(membrane, tmp_path):
+    picture = save_picture(tmp_path / "a.png", membrane.pixels[12])
+    for model, verdict in (("default", "yes"), ("none", "")):
+        assert foveal_command("analyze", picture, "--erm-model", model, "-o", tmp_path / model) == 0
+        assert rows_of(tmp_path / model / "scans.csv")[0]["erm"] == verdict
+        assert ("erm" in np.load(tmp_path / model / "a" / "segmentation.npz")) == bool(verdict)
+
+
+def test_scores_of_a_worked_case(tmp_path):
+    labels = ["erm", "ERM", "normal", "normal", "amd"]
+    (tmp_path / "m.csv").write_text(
+        "image,subject,label\n" + "\n".join(f"x,{n},{name}" for n, name in enumerate(labels))
+    )
+    truth, found = np.array([0, 1, 2, 2, -1]), np.array([[0, 1, 1, 0, 2]])
+    scores = [
+        MembraneScore(example, Membranes(found, np.array([p]), p, 0.5), truth)
+        for example, p in zip(
+            read_examples([tmp_path / "m.csv"]), [0.9, 0.4, 0.4, 0.1, 0.95], strict=True
+        )
+    ]
+    assert {figure[:2]: figure.value for figure in summarise_membranes(scores)} == pytest.approx(
+        {
+            ("auroc", "erm_against_normal"): 3.5 / 4,
+            ("auroc", "erm_against_all"): 3.5 / 6,
+            ("sensitivity", "erm_scans"): 0.5,
+            ("specificity", "normal_scans"): 1,
+            ("specificity", "other_scans"): 0,
+            ("accuracy", "erm_ascans"): 0.5,
+            ("dice", "erm"): 4 / 5,
+            ("dice", "erm_attached"): 2 / 3,
+            ("dice", "erm_floating"): 0,
+        }
+    )
+
+
+@pytest.mark.parametrize(("model", "least"), [("default", 0.97), ("features", 0.93)])
+def test_real_scans(data, model, least):
+    examples = [
+        e for e in read_examples([data / "octdl" / "manifest.csv"], "val") if e.finding != "other"
+    ]
+    assert evaluate(examples, erm_model=model).figures()[0].value >= least
+
+
+def test_a_healthy_eye_from_another_device(data):
+    found = foveal.analyze(foveal.read(data / "heidelberg_xml" / "healthy_od")).membranes
+    assert found.verdict == "no"
+    assert (found.bscan_probability >= found.threshold).mean() <= 0.05
