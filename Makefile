@@ -30,5 +30,5 @@ check-wheel:
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(DEV)/pip install --quiet -c constraints.txt -e '.[train,dev]'
+	$(DEV)/pip install --quiet -c constraints.txt -e '.[train,cluster,vendor,dev]'
 	touch $@

@@ -1,41 +1,24 @@
 """Figures that `foveal evaluate` does not give: python benchmarks/robustness.py [MODEL]"""
 
 import csv
-import os
 import sys
-from collections import defaultdict
-from pathlib import Path
+from collections import Counter, defaultdict
+from itertools import product
 
 import numpy as np
+from common import DATA, validation, with_interval
 from PIL import Image
 
 import foveal
-from foveal.io.labels import read_examples
-from foveal.scoring.summary import bootstrap_ratio
 from foveal.simulate.eye import Eye, simulate_scan
 
-DATA = Path(os.environ.get("FOVEAL_DATA", "../shared/data"))
 MODEL = sys.argv[1] if len(sys.argv) > 1 else "default"
 SIDES = ("superior", "nasal", "inferior", "temporal")
-
-
-def validation(*names):
-    return read_examples([DATA / name / "manifest.csv" for name in names], "val")
 
 
 def thickness(result, structure):
     values = (v for v in result.values if (v.measure, v.structure) == ("thickness", structure))
     return {v.region: np.nan if v.value is None else v.value for v in values}
-
-
-def with_interval(pairs):
-    """The mean of (subject, value) pairs, with its 95% interval over subjects."""
-    sums = defaultdict(lambda: np.zeros(2))
-    for subject, value in pairs:
-        sums[subject] += (value, 1)
-    totals, counts = np.array(list(sums.values())).T
-    low, high = bootstrap_ratio(totals, counts)
-    return f"{totals.sum() / counts.sum():.2f} ({low or 0:.2f} to {high or 0:.2f})"
 
 
 def other_device():
@@ -99,6 +82,38 @@ def invariance():
         )
 
 
+def healthy_membranes():
+    def positive(scan):
+        found = foveal.analyze(scan, model=MODEL).membranes
+        return found.bscan_probability >= found.threshold, found.verdict
+
+    pairs = [
+        (e.subject, positive(foveal.Scan(e.load().pixels[None], e.axial_um, e.lateral_um))[0][0])
+        for e in validation("miami")
+    ]
+    print(f"miami: {sum(flag for _, flag in pairs)} of {len(pairs)} B-scans called a membrane")
+    flags, verdict = positive(foveal.read(DATA / "heidelberg_xml" / "healthy_od"))
+    print(f"healthy_od: {flags.sum()} of {len(flags)} B-scans; the volume: {verdict}")
+
+
+def angiograms():
+    def analysed(pixels):
+        return foveal.analyze_angiogram(foveal.Scan(pixels[None]))
+
+    examples = validation("rossa_octa")
+    results = [analysed(example.load().pixels) for example in examples]
+    print("rossa_octa:", Counter(r.reasons[0][:16] if r.reasons else "ok" for r in results))
+    for name, zoom in product(("NEAREST", "BILINEAR", "BICUBIC"), (1.5, 2)):
+        changes = []
+        for result in results:
+            picture = Image.fromarray(result.scan.pixels[0])
+            larger = picture.resize([round(zoom * n) for n in picture.size], Image.Resampling[name])
+            changes.append(
+                100 * abs(analysed(np.asarray(larger)).values[0].value - result.values[0].value)
+            )
+        print(f"Density, {name} x{zoom}: {np.mean(changes):.2f} points, at most {max(changes):.2f}")
+
+
 def fovea():
     errors = []
     for seed, place in enumerate(np.random.default_rng(0).uniform(-0.9, 0.9, (6, 2))):
@@ -112,3 +127,5 @@ if __name__ == "__main__":
     against_the_device()
     invariance()
     fovea()
+    healthy_membranes()
+    angiograms()

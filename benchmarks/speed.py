@@ -4,15 +4,13 @@ Needs the [train] extra and `pip install --no-deps relaynet-pytorch`. Inputs are
 """
 
 import os
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import skimage
 import torch
 from PIL import Image
 from relaynet_pytorch.relay_net import ReLayNet
@@ -25,30 +23,14 @@ from foveal.erm.snake import fall_to_surface
 from foveal.layers.model import load_model
 from foveal.layers.prepare import normalise
 from foveal.layers.search import paper_path
+from foveal.octa import density
+from foveal.simulate.angiogram import simulate_angiogram
 from foveal.simulate.eye import Eye, simulate_scan
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from common import command, seconds
 from dijkstra import paper_graph
 from reference_features import of_surround
-
-# Run through a small parent: a child's peak memory starts at its parent's.
-MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3))
-"""
-
-
-def seconds(work, repeats):
-    """The median, after one call to warm up."""
-    times = []
-    for _ in range(repeats + 1):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
 
 
 def segmenting(scan):
@@ -83,44 +65,50 @@ def membranes(scan):
     for name, pixels, repeats in (("alone", line, 30), ("in a stack", scan, 3)):
         found = load_model().segment(pixels.pixels, scan.axial_um)
         detect = partial(load_membrane_model().detect, pixels, found)
-        print(
-            f"Membranes, one B-scan {name}: {seconds(detect, repeats) / len(pixels.pixels) * 1000:.1f} ms"
-        )
+        each = seconds(detect, repeats) / len(pixels.pixels)
+        print(f"Membranes, one B-scan {name}: {each * 1000:.1f} ms")
     image = normalise(line.pixels[0])
     grey, rows, columns = to_grey_levels(image), fall_to_surface(image), np.arange(512)
     padded = np.pad(grey, ((38,), (8,)), mode="edge")
     windows = [padded[row : row + 77, x : x + 17] for x, row in enumerate(rows)]
     theirs = seconds(lambda: [of_surround(window, 13) for window in windows], 1)
     ours = seconds(lambda: window_features(grey, rows, columns, 15, 13), 10)
+    print(f"Window features: {ours * 1000:.0f} ms, {theirs / ours:.0f}x a loop over windows")
+
+
+def angiograms():
+    def plain_chain():
+        matched = skimage.exposure.match_histograms(pixels, other) / 255
+        enhanced = skimage.exposure.equalize_adapthist(matched, clip_limit=density.CLIP_LIMIT)
+        ridges = skimage.filters.frangi(enhanced, density.SIGMAS, black_ridges=False)
+        return skimage.filters.apply_hysteresis_threshold(ridges, density.LOW, density.HIGH).mean()
+
+    pixels, other = (simulate_angiogram(seed=seed).pixels for seed in (0, 1))
+    reference, scan = density.load_reference(), foveal.Scan(pixels[None]).override(fov_mm=3)
+    ours = seconds(lambda: density.find_vessels(density.working_image(pixels), reference), 10)
     print(
-        f"Window features: {ours * 1000:.0f} ms; per window {theirs * 1000:.0f} ms; {theirs / ours:.0f}x"
+        f"Vessel density: {ours * 1000:.0f} ms, {seconds(plain_chain, 5) / ours:.1f}x scikit-image"
     )
-
-
-def command(name, *arguments):
-    runs = []
-    for _ in range(3):
-        with tempfile.TemporaryDirectory() as out:
-            call = [sys.executable, "-m", "foveal", *map(str, arguments), "-o", out]
-            printed = subprocess.check_output([sys.executable, "-c", MEASURE, *call])
-            runs.append([float(figure) for figure in printed.split()])
-    duration, megabytes = np.median(runs, 0)
-    print(f"{name}: {duration:.2f} s, {megabytes:.0f} MB")
+    print(f"All angiogram measures: {seconds(lambda: foveal.analyze_angiogram(scan), 10):.3f} s")
 
 
 def commands(scan, folder):
     (folder / "volume").mkdir()
     for index, pixels in enumerate(scan.pixels):
         Image.fromarray(pixels).save(folder / "volume" / f"{index}.tif")
-    cube = simulate_scan(Eye(seed=1), bscans=128)[0].pixels.repeat(2, 1)
+    cube = np.pad(
+        simulate_scan(Eye(seed=1), bscans=128)[0].pixels.repeat(2, 1), ((0,), (16,), (0,))
+    )
     np.save(folder / "cube.npy", cube)
     spacing = ("--axial-um", 3.87, "--lateral-um", scan.lateral_um, "--slice-um", scan.slice_um)
     command("foveal --help", "--help")
     command("One image", "analyze", folder / "volume" / "24.tif")
     command("49 images, each a scan", "analyze", folder / "volume")
     command("A 49 x 496 x 512 volume", "analyze", folder / "volume", "--stack", *spacing)
+    Image.fromarray(simulate_angiogram().pixels).save(folder / "angiogram.png")
+    command("One angiogram", "octa", folder / "angiogram.png", "--fov-mm", 3)
     spacing = ("--axial-um", 1.935, "--lateral-um", scan.lateral_um, "--slice-um", 47.2)
-    command("A 128 x 992 x 512 cube", "analyze", folder / "cube.npy", *spacing)
+    command("A 128 x 1024 x 512 cube", "analyze", folder / "cube.npy", *spacing)
 
 
 if __name__ == "__main__":
@@ -129,5 +117,6 @@ if __name__ == "__main__":
     segmenting(volume)
     searching()
     membranes(volume)
+    angiograms()
     with tempfile.TemporaryDirectory() as scratch:
         commands(volume, Path(scratch))

@@ -1,9 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
+from foveal.simulate.angiogram import simulate_angiogram
 from foveal.simulate.eye import Eye, simulate_scan
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -28,3 +31,35 @@ def line():
 def volume():
     """A simulated healthy raster and its truth."""
     return simulate_scan(Eye(fovea_mm=(0.2, -0.15)), bscans=25)
+
+
+@pytest.fixture(scope="session")
+def angiogram():
+    """A simulated 3 mm angiogram and its truth."""
+    return simulate_angiogram(fovea_mm=(0.1, -0.05))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    if executable is None:
+        pytest.skip("Chromium is not on PATH")
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=flags)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on any script error, or any request that leaves this computer."""
+    page, faults = browser.new_page(viewport={"width": 1440, "height": 900}), []
+    local = ("file:", "data:", "http://127.0.0.1:")
+    page.on("pageerror", faults.append)
+    page.on(
+        "console",
+        lambda message: "Content Security" in message.text and faults.append(message.text),
+    )
+    page.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
+    yield page
+    page.close()
+    assert faults == []

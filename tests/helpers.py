@@ -2,6 +2,10 @@
 
 import csv
 import struct
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
 
 import numpy as np
 from PIL import Image
@@ -115,3 +119,23 @@ def write_manifest(folder, items):
         lines.append(f"{number}.png,{subject},{split},{number}.csv,{mask},3.87")
     (folder / "manifest.csv").write_text("\n".join(lines) + "\n")
     return folder / "manifest.csv"
+
+
+@contextmanager
+def running(*arguments, stderr=subprocess.PIPE):
+    """Python with these arguments, in a process group of its own."""
+    call = [sys.executable, *map(str, arguments)]
+    with subprocess.Popen(
+        call, stdout=subprocess.PIPE, stderr=stderr, text=True, start_new_session=True
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

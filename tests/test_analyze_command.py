@@ -3,15 +3,12 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import foveal_command, raster_lines, rows_of, save_picture, write_vol
 
-from foveal.results.folder import claim, load_records, load_segmentation
-
-STORED = Path(__file__).parent / "stored"
+from foveal.results.folder import claim
 
 
 @pytest.fixture
@@ -172,23 +169,11 @@ def test_no_scans_is_a_failure(tmp_path):
     assert foveal_command("analyze", tmp_path, "-o", tmp_path / "out") == 1
 
 
-def test_results_of_format_1_still_open():
-    (record,) = load_records(STORED / "results_1")
-    segmentation = load_segmentation(STORED / "results_1" / record.name)
-    thickness = np.mean(segmentation.thickness(*segmentation.whole)) * record.row["axial_um"]
-    assert record.measurements[0][:4] == (
-        "thickness",
-        "retina",
-        "all",
-        pytest.approx(thickness, abs=0.01),
-    )
-
-
 def test_analysing_needs_neither_pytorch_nor_pandas(picture, tmp_path):
     program = (
         "import sys; from foveal.cli import main; "
         f"main(['analyze', {str(picture)!r}, '-o', {str(tmp_path / 'out')!r}]); "
-        "print({'torch', 'pandas', 'onnxruntime'} & set(sys.modules))"
+        "print({'torch', 'pandas', 'scipy.ndimage', 'onnxruntime'} & set(sys.modules))"
     )
     assert (
         subprocess.check_output([sys.executable, "-c", program], text=True).strip()

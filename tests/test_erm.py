@@ -8,7 +8,7 @@ import foveal
 from foveal.analysis import measure
 from foveal.erm.model import Membranes, volume_score
 from foveal.io.labels import read_examples
-from foveal.scoring.evaluate import evaluate
+from foveal.scoring.evaluate import Models, evaluate
 from foveal.scoring.membrane import MembraneScore, summarise_membranes
 from foveal.simulate.eye import Eye, simulate_scan
 
@@ -107,7 +107,7 @@ def test_real_scans(data, model, least):
     examples = [
         e for e in read_examples([data / "octdl" / "manifest.csv"], "val") if e.finding != "other"
     ]
-    assert evaluate(examples, erm_model=model).figures()[0].value >= least
+    assert evaluate(examples, Models(erm=model)).figures()[0].value >= least
 
 
 def test_a_healthy_eye_from_another_device(data):

@@ -6,7 +6,7 @@ from helpers import foveal_command, rows_of, values_of
 
 import foveal
 from foveal.io.labels import read_examples
-from foveal.scoring.evaluate import evaluate
+from foveal.scoring.evaluate import Models, evaluate
 
 LIMITS = {
     "duke_dme": {("absolute_error", "all"): (0, 1.2), ("dice", "fluid"): (0.69, 1)},
@@ -23,7 +23,7 @@ LIMITS = {
 
 @pytest.mark.parametrize("name", LIMITS)
 def test_labelled_sets(data, name):
-    evaluation = evaluate(read_examples([data / name / "manifest.csv"], "val"))
+    evaluation = evaluate(read_examples([data / name / "manifest.csv"], "val"), Models())
     figures = {(f.metric, f.structure): f.value for f in evaluation.figures() if f.unit != "um"}
     for key, (low, high) in LIMITS[name].items():
         assert low <= figures[key] <= high, key

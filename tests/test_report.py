@@ -1,22 +1,9 @@
 """The pages, in Chromium."""
 
-import shutil
-
 import numpy as np
 import pytest
 from helpers import foveal_command, rows_of, save_picture, write_vol
-from playwright.sync_api import expect, sync_playwright
-
-FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = shutil.which("chromium") or shutil.which("chromium-browser")
-    if executable is None:
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
+from playwright.sync_api import expect
 
 
 @pytest.fixture(scope="module")
@@ -24,21 +11,6 @@ def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     assert foveal_command("demo", "-o", folder) == 0
     return folder
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on any script error, or any request beyond the page itself."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on(
-        "request",
-        lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url),
-    )
-    yield page
-    page.close()
-    assert faults == []
 
 
 def open_report(page, folder):
@@ -55,7 +27,7 @@ COLOURED_PIXELS = """() => {
 
 def test_every_demo_report_draws(page, demo):
     rows = rows_of(demo / "scans.csv")
-    assert {row["pattern"] for row in rows} == {"line", "raster", "radial", "circle"}
+    assert {row["pattern"] for row in rows} == {"line", "raster", "radial", "circle", "enface"}
     for row in rows:
         open_report(page, demo / row["scan"])
         assert page.evaluate(COLOURED_PIXELS) > 1000
@@ -98,9 +70,10 @@ def test_the_map_shows_the_tables_numbers_on_the_right_sides(page, demo):
 def test_the_cohort_puts_doubt_first_sorts_filters_and_links(page, demo):
     page.goto((demo / "index.html").as_uri())
     expect(page.locator("tbody .status").first).to_have_text("review")
-    page.get_by_role("button", name="B-scans").click()
-    counts = [int(text) for text in page.locator("tbody td:nth-child(6)").all_inner_texts()]
-    assert counts == sorted(counts)
+    page.get_by_role("button", name="Central thickness").click()
+    cells = page.locator("tbody td:nth-child(7)").all_inner_texts()
+    thickness = [float(text.removesuffix("µm")) for text in cells[:4]]
+    assert thickness == sorted(thickness)
     page.fill("#filter", "drusen")
     page.click("tbody a")
     expect(page.locator("h1")).to_contain_text("simulated_drusen")

@@ -56,6 +56,17 @@ def test_the_bundled_graph_is_the_network():
         np.testing.assert_allclose(exported, plain.detach(), atol=2e-3)
 
 
+def test_every_weight_gets_a_gradient(tmp_path):
+    torch.manual_seed(0)
+    network, samples = LayerNet(8), [(torch.rand(1, 64, 64),)] * 2
+
+    def loss_of(logits):
+        return sum(part.square().mean() for part in logits)
+
+    loop.fit(network, loss_of, samples, loop.Schedule(1, 2), tmp_path / "checkpoint", "")
+    assert all(weight.grad.abs().max() > 0 for weight in network.parameters() if weight.ndim == 4)
+
+
 def test_a_resumed_run_is_the_unbroken_run(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "_CHECKPOINT_EVERY", 4)
     samples = [(torch.randn(2, 4, 4),) for _ in range(20)]

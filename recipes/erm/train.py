@@ -63,7 +63,7 @@ def main(work: Path, methods: list[str]) -> None:
     cards = tomllib.loads((HERE / "cards.toml").read_text(encoding="utf-8"))
     for method in methods:
         if not (trained := work / f"{method}_uncredited.foveal").exists():
-            train_erm([manifest], trained, Settings(method))
+            train_erm(read_examples([manifest], "train"), trained, Settings(method))
         model = open_model(trained)
         save_model(
             work / f"{method}.foveal", model.card | cards["both"] | cards[method], model.graph

@@ -22,15 +22,15 @@ UNLABELLED = DATA / "octdl" / "manifest.csv"
 # Each stage's schedule, and the shares of crops from duke_dme, miami and model-labelled octdl.
 STAGES = [
     (Schedule(4000, learning_rate=4e-3), (0.5, 0.5)),
-    (Schedule(7000, learning_rate=3e-3), (0.3, 0.25, 0.45)),
-    (Schedule(14000, learning_rate=2.5e-3), (0.33, 0.3, 0.37)),
+    (Schedule(4500, learning_rate=3e-3), (0.3, 0.25, 0.45)),
+    (Schedule(13000, learning_rate=2.5e-3), (0.37, 0.3, 0.33)),
 ]
-SEEDS = (0, 2, 3, 4)
+SEEDS = (0, 2, 3)
 
 
 def main(work: Path) -> None:
     previous = None
-    for number, ((schedule, shares), seed) in enumerate(zip(STAGES, SEEDS, strict=False), 1):
+    for number, ((schedule, shares), seed) in enumerate(zip(STAGES, SEEDS, strict=True), 1):
         model, manifests = work / f"stage{number}.foveal", list(LABELLED)
         if not model.exists():
             if previous:
@@ -39,8 +39,8 @@ def main(work: Path) -> None:
                     unlabelled = read_examples([UNLABELLED], "train")
                     write_self_labels(load_model(previous), unlabelled, own_labels.parent)
                 manifests.append(own_labels)
-            settings = Settings(schedule, seed, compiled=True, start_from=previous, shares=shares)
-            train_layers(manifests, model, settings)
+            settings = Settings(schedule, seed, start_from=previous, shares=shares)
+            train_layers(read_examples(manifests, "train"), model, settings)
         previous = str(model)
 
     last = open_model(model)

@@ -1,4 +1,4 @@
-"""Layers, fluid and thickness from retinal OCT. For research, not diagnosis."""
+"""Measurements from retinal OCT and OCT angiography. For research, not diagnosis."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,19 +7,36 @@ if TYPE_CHECKING:
     from foveal.analysis import Result, analyze, segment
     from foveal.errors import InputError
     from foveal.io.sources import read, read_all
+    from foveal.octa.analysis import AngiogramResult, analyze_angiogram
+    from foveal.octa.projection import project_flow
     from foveal.scan import Scan
     from foveal.segmentation import Segmentation
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Result", "Scan", "Segmentation", "analyze", "read", "read_all", "segment"]
+__all__ = [
+    "AngiogramResult",
+    "InputError",
+    "Result",
+    "Scan",
+    "Segmentation",
+    "analyze",
+    "analyze_angiogram",
+    "project_flow",
+    "read",
+    "read_all",
+    "segment",
+]
 
 # Imported on first use, so that `import foveal` and `foveal --help` are instant.
 _HOMES = {
+    "AngiogramResult": "octa.analysis",
     "InputError": "errors",
     "Result": "analysis",
     "Scan": "scan",
     "Segmentation": "segmentation",
     "analyze": "analysis",
+    "analyze_angiogram": "octa.analysis",
+    "project_flow": "octa.projection",
     "read": "io.sources",
     "read_all": "io.sources",
     "segment": "analysis",

@@ -1,13 +1,12 @@
 """One scan in, one result out."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
-from foveal.acquisition import Acquisition
+from foveal.acquisition import Acquisition, GridCenter
 from foveal.anatomy import WORKING_AXIAL_UM
 from foveal.erm.model import Membranes, load_membrane_model
 from foveal.errors import InputError
@@ -21,31 +20,33 @@ from foveal.measure.profile import rnfl_profile
 from foveal.measure.quality import doubtful_sectors, reasons_for_review
 from foveal.measure.regions import whole_scan
 from foveal.measure.thickness import measure_layers
-from foveal.measure.values import Measurement
+from foveal.measure.values import Measured, Measurement
 from foveal.scan import Scan
 from foveal.segmentation import Segmentation
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 DEVICE_MODEL = "device"
 NO_MODEL = "none"
 
 
+class Findings(NamedTuple):
+    segmentation: Segmentation
+    membranes: Membranes | None
+
+
 @dataclass(frozen=True, eq=False)
-class Result:
+class Result(Measured):
     scan: Scan
     segmentation: Segmentation
     layout: Layout | None
     grid: Grid | None
     values: tuple[Measurement, ...]
     rnfl_profile: np.ndarray | None
-    reasons: tuple[str, ...]  # why it is marked `review`
+    reasons: tuple[str, ...]
     membranes: Membranes | None  # None if not looked for
 
     @property
-    def status(self) -> str:
-        return "review" if self.reasons else "ok"
+    def found(self) -> Findings:
+        return Findings(self.segmentation, self.membranes)
 
     @property
     def boundary_names(self) -> tuple[str, ...]:
@@ -71,12 +72,6 @@ class Result:
     def erm_probability(self) -> float | None:
         return self.membranes.probability if self.membranes else None
 
-    @cached_property
-    def measurements(self) -> "pd.DataFrame":
-        import pandas as pd  # slow to import, and the command line does without it
-
-        return pd.DataFrame(self.values, columns=list(Measurement._fields)).astype({"value": float})
-
 
 def segment(
     array: np.ndarray,
@@ -98,13 +93,20 @@ def analyze(
     *,
     model: str | Path = "default",
     erm_model: str | Path = "default",
-    grid_center: str = "fovea",
+    grid_center: GridCenter = "fovea",
     threads: int | None = None,
 ) -> Result:
     """Segment and measure a scan.
 
     `model` may be "device", for the lines stored in the scan's file, and `erm_model` "none".
     """
+    segmentation, membranes = find(scan, model, erm_model, threads)
+    return measure(scan, segmentation, grid_center, membranes)
+
+
+def find(scan: Scan, model: str | Path, erm_model: str | Path, threads: int | None) -> Findings:
+    if scan.pattern == "enface":
+        raise InputError("an en face image, not B-scans; use foveal octa")
     if model != DEVICE_MODEL:
         segmentation = load_model(model).segment(
             scan.pixels, scan.axial_um, scan.lateral_um, threads
@@ -117,17 +119,15 @@ def analyze(
     membranes = None
     if erm_model != NO_MODEL and segmentation.boundary_names[0] == "ILM":
         membranes = load_membrane_model(erm_model).detect(scan, segmentation, threads)
-    return measure(scan, segmentation, grid_center, membranes)
+    return Findings(segmentation, membranes)
 
 
 def measure(
     scan: Scan,
     segmentation: Segmentation,
-    grid_center: str = "fovea",
+    grid_center: GridCenter = "fovea",
     membranes: Membranes | None = None,
 ) -> Result:
-    if grid_center not in ("fovea", "scan"):
-        raise InputError(f"grid_center is {grid_center!r}; it must be fovea or scan")
     layout = layout_of(scan)
     grid = place_grid(scan, segmentation, layout, grid_center)
     all_regions = [whole_scan(scan.pixels.shape[::2], layout), *([grid.regions] if grid else [])]

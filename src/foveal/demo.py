@@ -6,11 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from foveal.acquisition import SPACINGS, Acquisition
 from foveal.files import atomic_write
-from foveal.io.sources import Source
+from foveal.io.manifest import Entry
+from foveal.io.sources import find_sources
 from foveal.results.folder import claim
 from foveal.scan import Scan
 from foveal.segmentation import Segmentation
+from foveal.simulate.angiogram import simulate_angiogram
 from foveal.simulate.eye import Eye, simulate_scan
 
 _COHORT: dict[str, Callable[[], tuple[Scan, Segmentation]]] = {
@@ -25,17 +28,24 @@ _COHORT: dict[str, Callable[[], tuple[Scan, Segmentation]]] = {
     ),
     "single_line": partial(simulate_scan, Eye(detachment_um=160, seed=6), "line"),
 }
+_STATED = (*SPACINGS, "eye", "site", "pattern", "slice_order")
 
 
-def demo_sources(folder: Path) -> list[Source]:
-    """Simulate the cohort, keeping its pixels under `folder`."""
-    sources = []
+def _stored(folder: Path, name: str, pixels: np.ndarray, facts: Acquisition) -> Entry:
+    path = folder / "simulated_pixels" / f"simulated_{name}.npy"
+    path.parent.mkdir(exist_ok=True)
+    with atomic_write(path) as file:
+        np.save(file, pixels)
+    return Entry(find_sources([path])[0], facts)
+
+
+def demo_entries(folder: Path) -> tuple[list[Entry], list[Entry]]:
+    """Simulate OCT scans and an angiogram, keeping their pixels under `folder`."""
     with claim(folder):
-        (folder / "simulated_pixels").mkdir(exist_ok=True)
+        scans = []
         for name, simulate in _COHORT.items():
             scan, _ = simulate()
-            path = (folder / "simulated_pixels" / f"{name}.npy").absolute()
-            with atomic_write(path) as file:
-                np.save(file, scan.pixels)
-            sources.append(Source(path, f"simulated_{name}", partial(scan.override), (path,)))
-    return sources
+            facts = Acquisition(**{fact: getattr(scan, fact) for fact in _STATED})
+            scans.append(_stored(folder, name, scan.pixels, facts))
+        facts = Acquisition(eye="OD", fov_mm=3, plexus="superficial")
+        return scans, [_stored(folder, "angiogram", simulate_angiogram().pixels, facts)]

@@ -26,7 +26,7 @@ def reading(path: Path) -> Iterator[None]:
     except FileError:
         raise
     except InputError as error:
-        raise FileError(f"{path.name}: {error}") from None
+        raise FileError(f"{path.name}: {error}") from error
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise FileError(f"{path.name}: {str(error.strerror).lower()}") from None
     except MemoryError:

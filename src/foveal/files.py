@@ -1,10 +1,12 @@
 """Reading text, and writing so that a crash or a full disk never leaves half a file."""
 
-import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+PARTIAL_FILES = ".*.partial"
 
 
 def read_text(path: Path) -> str:
@@ -15,7 +17,7 @@ def read_text(path: Path) -> str:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         with partial.open("wb") as file:
             yield file

@@ -15,6 +15,8 @@ class Segmentation:
     fluid: np.ndarray | None = None  # bool (B-scans, height, width)
     disc: np.ndarray | None = None  # bool (B-scans, width): A-scans through the optic disc
     zoom: float = 1.0  # the vertical zoom at which it was found; never a measure of spacing
+    corrected: np.ndarray | None = None  # bool (B-scans, K, width): points that a person placed
+    excluded: np.ndarray | None = None  # bool (B-scans, width): A-scans that a person left out
 
     @property
     def layers(self) -> dict[str, tuple[int, int]]:
@@ -28,6 +30,11 @@ class Segmentation:
     def thickness(self, top: int, bottom: int) -> np.ndarray:
         """Rows between two boundaries, per A-scan, trusted or not."""
         return self.boundaries[:, bottom] - self.boundaries[:, top]
+
+    def doubt(self) -> np.ndarray:
+        """Per B-scan, the share of points that are not trusted, the disc and exclusions apart."""
+        explained = [mask for mask in (self.disc, self.excluded) if mask is not None]
+        return np.asarray(((1 - self.trusted.mean(1)) * ~np.any(explained, 0)).mean(1))
 
     def both_trusted(self, top: int, bottom: int) -> np.ndarray:
         return self.trusted[:, top] & self.trusted[:, bottom]

@@ -1,14 +1,16 @@
 import sys
 from argparse import Namespace
 
-from foveal.batch import Options
+from foveal.batch.options import Options
 from foveal.cli.analyze import analyse_aloud
-from foveal.demo import demo_sources
+from foveal.demo import demo_entries
 from foveal.results.folder import INDEX
 
 
 def run(arguments: Namespace) -> int:
     print("Simulating scans", file=sys.stderr)
-    status = analyse_aloud(demo_sources(arguments.output), arguments.output, Options())
+    scans, angiograms = demo_entries(arguments.output)
+    status = analyse_aloud(angiograms, arguments.output, Options("octa"))
+    status |= analyse_aloud(scans, arguments.output, Options())
     print((arguments.output / INDEX).absolute())
     return status

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from foveal.io.labels import read_examples
 from foveal.results.tables import claim_for_tables, write_csv
-from foveal.scoring.evaluate import evaluate
+from foveal.scoring.evaluate import Models, evaluate
 from foveal.scoring.summary import Figure, error_profiles
 
 _COLUMNS = {
@@ -64,13 +64,16 @@ def run(arguments: Namespace) -> int:
     sets = {str(path): read_examples([path], arguments.split) for path in arguments.manifests}
     if arguments.output:
         claim_for_tables(arguments.output, _COLUMNS)
+    models = Models(
+        arguments.model, arguments.erm_model, arguments.vessel_model, arguments.faz_model
+    )
     pooled: list[tuple[object, ...]] = []
     by_subject: list[tuple[object, ...]] = []
     profiles: list[tuple[object, ...]] = []
     for manifest, examples in sets.items():
-        evaluation = evaluate(examples, arguments.model, arguments.erm_model)
+        evaluation = evaluate(examples, models)
         figures, subjects = evaluation.figures(), evaluation.by_subject()
-        print_figures(f"{manifest}: {len(examples)} B-scans, {len(subjects)} subjects", figures)
+        print_figures(f"{manifest}: {len(examples)} images, {len(subjects)} subjects", figures)
         pooled += [(manifest, *figure) for figure in figures]
         for name, own in subjects.items():
             by_subject += [(manifest, name, *figure[:5]) for figure in own.figures()]

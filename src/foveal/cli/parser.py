@@ -1,47 +1,41 @@
 """The command line's grammar. It imports nothing slow, so that `--help` is instant."""
 
-from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
-from functools import partial
+from argparse import ArgumentParser
 from pathlib import Path
 
 from foveal import __version__
 from foveal.acquisition import CHOICES
+from foveal.cli.arguments import (
+    add_angiogram_facts,
+    add_angiogram_models,
+    add_layer_models,
+    at_least,
+    with_default,
+)
+from foveal.cli.parser_training import add_evaluate, add_study, add_train
 
-_WINDOWS = range(5, 42, 2)
-_BINS = range(2, 33)
-
-
-def _at_least(least: int) -> Callable[[str], int]:
-    def whole_number(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
-        return int(text)
-
-    return whole_number
-
-
-def _add_erm_model(parser: ArgumentParser) -> None:
-    choices = "default, features (the paper's method), none or a trained model"
-    parser.add_argument("--erm-model", metavar="NAME|FILE", default="default", help=choices)
-
-
-def _add_training(parser: ArgumentParser, output: str) -> None:
-    parser.add_argument("manifests", metavar="MANIFEST", nargs="+", type=Path)
-    parser.add_argument("-o", "--output", metavar="OUT", type=Path, required=True, help=output)
-    parser.add_argument("--seed", metavar="N", type=_at_least(0), default=0)
+_EXPORTS = {
+    "wide": "a CSV with a row for each scan",
+    "boundaries": "a CSV of boundary rows for each scan",
+    "nifti": "image and label volumes",
+    "dicom": "a DICOM Segmentation of each DICOM scan, which carries the patient's attributes "
+    "(name, ID, dates) because the standard requires them",
+    "manifest": "the accepted scans as training data",
+}
 
 
-def _add_inputs(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "paths", metavar="PATH", nargs="+", type=Path, help="scans, or folders to search"
-    )
-    parser.add_argument("--stack", action="store_true", help="each folder of images is one volume")
+def _add_paths(parser: ArgumentParser, stack: bool, count: str = "+") -> None:
+    what = "scans, folders to search, or manifests (CSV)"
+    parser.add_argument("paths", metavar="PATH", nargs=count, type=Path, help=what)
+    if stack:
+        parser.add_argument(
+            "--stack", action="store_true", help="each folder of images is one volume"
+        )
 
 
-def _add_analyze(parser: ArgumentParser) -> None:
-    _add_inputs(parser)
-    parser.add_argument(
+def _add_batch(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
         "-o",
         "--output",
         metavar="DIR",
@@ -49,23 +43,22 @@ def _add_analyze(parser: ArgumentParser) -> None:
         required=True,
         help="a new, empty or earlier results folder",
     )
-    parser.add_argument(
-        "--model",
-        metavar="NAME|FILE",
-        default="default",
-        help="default, device (the file's own lines) or a trained model",
-    )
-    _add_erm_model(parser)
-    parser.add_argument(
+    add(
         "--grid-center",
         choices=("fovea", "scan"),
         default="fovea",
-        help="where to put the grid (default: fovea)",
+        help=with_default("where to put the grid"),
     )
-    parser.add_argument("--no-report", action="store_true", help="write no page for each scan")
-    parser.add_argument(
-        "--workers", metavar="N", type=_at_least(1), help="cores to use (default: all)"
-    )
+    add("--no-report", dest="report", action="store_false", help="write no page for each scan")
+    add("--exam-dates", action="store_true", help="write each file's exam date to the tables")
+    add("--workers", metavar="N", type=at_least(1), help="cores to use (default: all)")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def _add_analyze(parser: ArgumentParser) -> None:
+    _add_paths(parser, stack=True)
+    _add_batch(parser)
+    add_layer_models(parser, "default, device (the file's own lines) or a trained model")
     facts = parser.add_argument_group("acquisition", "These supply or override what a file says.")
     for axis, what in (("axial", "rows"), ("lateral", "A-scans"), ("slice", "B-scans")):
         facts.add_argument(
@@ -76,119 +69,87 @@ def _add_analyze(parser: ArgumentParser) -> None:
         facts.add_argument(f"--{name.replace('_', '-')}", choices=choices, type=spelling)
 
 
-def _add_train_layers(parser: ArgumentParser) -> None:
-    _add_training(parser, "the model file to write")
-    parser.add_argument("--method", choices=("default",), default="default")
-    parser.add_argument(
-        "--from", dest="start_from", metavar="MODEL", help="start from this model's weights"
+def _add_octa(parser: ArgumentParser) -> None:
+    _add_paths(parser, stack=False)
+    _add_batch(parser)
+    add_angiogram_models(parser)
+    add = parser.add_argument
+    add("--reference", metavar="IMAGE", help="match histograms to this image, not the bundled one")
+    add("--classifier", metavar="FILE", help="apply a model from `foveal train glaucoma`")
+    add_angiogram_facts(parser)
+
+
+def _add_info(parser: ArgumentParser) -> None:
+    _add_paths(parser, stack=True, count="*")
+    what = "draft a manifest, in this new .csv file or on standard output"
+    parser.add_argument("--csv", metavar="FILE", nargs="?", const="-", help=what)
+
+
+def _add_review(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", metavar="DIR", type=Path, help="a results folder")
+    add("--port", metavar="N", type=at_least(0, 65535), default=0, help="default: any free one")
+    add("--no-browser", action="store_true", help="only print the address")
+
+
+def _add_export(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", metavar="DIR", type=Path, help="a results folder")
+    add(
+        "--format",
+        choices=_EXPORTS,
+        required=True,
+        help="; ".join(f"{k}: {v}" for k, v in _EXPORTS.items()),
     )
-    parser.add_argument(
-        "--steps", metavar="N", type=_at_least(1), default=4000, help="default: %(default)s"
+    add(
+        "-o",
+        "--output",
+        metavar="OUT",
+        type=Path,
+        required=True,
+        help="a new file for wide, otherwise a new folder",
     )
-    parser.add_argument(
-        "--batch-size", metavar="N", type=_at_least(1), default=8, help="default: %(default)s"
-    )
-    parser.add_argument(
-        "--learning-rate", metavar="X", type=float, help="default: 0.004, or 0.001 with --from"
-    )
-    parser.add_argument(
-        "--no-paint", action="store_true", help="do not paint disease on the labelled scans"
-    )
-    parser.add_argument(
-        "--compile",
+    add("--accepted", action="store_true", help="only scans accepted in `foveal review`")
+    add(
+        "--anonymous",
         action="store_true",
-        help="train faster with torch.compile (needs a C++ compiler)",
+        help="for sharing: no file names, dates, graders or columns of yours",
     )
+    add("--keep", metavar="COLUMN", nargs="+", default=[], help="columns that --anonymous keeps")
 
 
-def _add_train_erm(parser: ArgumentParser) -> None:
-    _add_training(parser, "the model file to write")
-    add = partial(parser.add_argument, help="default: %(default)s")
-    add("--method", choices=("default", "features"), default="default")
-    add("--folds", metavar="K", type=_at_least(2), default=3)
-    add(
-        "--steps",
-        metavar="N",
-        type=_at_least(1),
-        default=800,
-        help="for each fold's network; default: %(default)s",
-    )
-    add = partial(
-        parser.add_argument_group("--method features").add_argument, help="default: %(default)s"
-    )
-    add("--window", metavar="W", type=int, choices=_WINDOWS, default=15)
-    add("--bins", metavar="N", type=int, choices=_BINS, default=13)
-    add("--selector", choices=("cfs", "relief-f"), default="cfs")
-    add("--classifier", choices=("forest", "knn", "bayes"), default="forest")
-
-
-def _add_study_erm(parser: ArgumentParser) -> None:
-    _add_training(parser, "the folder for the tables and the plot")
-    add = partial(parser.add_argument, help="default: %(default)s")
-    add("--windows", metavar="W", nargs="+", type=int, choices=_WINDOWS, default=[13, 15, 17])
-    add("--bins", metavar="N", nargs="+", type=int, choices=_BINS, default=[7, 9, 11, 13, 15, 17])
-    add(
-        "--points",
-        metavar="N",
-        type=_at_least(10),
-        default=150,
-        help="of each class; default: %(default)s",
-    )
-    add("--folds", metavar="K", type=_at_least(2), default=5)
-
-
-def _add_evaluate(parser: ArgumentParser) -> None:
-    parser.add_argument("manifests", metavar="MANIFEST", nargs="+", type=Path)
-    parser.add_argument("--model", metavar="NAME|FILE", default="default")
-    _add_erm_model(parser)
-    parser.add_argument("--split", default="val", help="default: %(default)s")
+def _add_demo(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "-o", "--output", metavar="DIR", type=Path, help="write the figures and error profiles here"
+        "-o", "--output", metavar="DIR", type=Path, default=Path("foveal-demo"), help=with_default()
     )
+
+
+def _add_models(parser: ArgumentParser) -> None:
+    parser.add_argument("models", metavar="NAME|FILE", nargs="*", help="show these models only")
+
+
+_COMMANDS = {
+    "demo": (_add_demo, "simulate a small cohort, analyse it and say where the report is"),
+    "analyze": (_add_analyze, "find layers, fluid and membranes in OCT, and measure them"),
+    "octa": (_add_octa, "measure vessels and the avascular zone in en face angiograms"),
+    "review": (_add_review, "look at, correct and grade results in a browser"),
+    "export": (_add_export, "write results for statistics, other viewers or training"),
+    "info": (_add_info, "show what Foveal reads in a file, without identifiers"),
+    "train": (add_train, "train a model on labelled scans"),
+    "evaluate": (add_evaluate, "score models against labelled scans"),
+    "study": (add_study, "repeat a paper's own experiments"),
+    "models": (_add_models, "show the bundled models and their cards"),
+}
 
 
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         "foveal",
-        description="Layers, fluid and thickness from retinal OCT. For research, not diagnosis.",
+        description="Measures from retinal OCT and OCT angiography. For research, not diagnosis.",
     )
     parser.add_argument("--version", action="version", version=f"foveal {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-
-    def command(name: str, summary: str) -> ArgumentParser:
-        return commands.add_parser(
-            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
-        )
-
-    demo = command("demo", "simulate a small cohort, analyse it and say where the report is")
-    demo.add_argument(
-        "-o",
-        "--output",
-        metavar="DIR",
-        type=Path,
-        default=Path("foveal-demo"),
-        help="default: %(default)s",
-    )
-    _add_analyze(
-        command("analyze", "find layers, fluid and membranes, measure them and write reports")
-    )
-    _add_inputs(command("info", "show what Foveal reads in a file, without identifiers"))
-    tasks = command("train", "train a model on labelled scans").add_subparsers(
-        dest="task", required=True
-    )
-    _add_train_layers(
-        tasks.add_parser(
-            "layers",
-            help="boundaries and fluid",
-            description="Repeat the call to resume an interrupted run.",
-        )
-    )
-    _add_train_erm(tasks.add_parser("erm", help="epiretinal membranes"))
-    studies = command("study", "repeat a paper's own experiments").add_subparsers(
-        dest="study", required=True
-    )
-    _add_study_erm(studies.add_parser("erm", help="window sizes, bins, selectors and classifiers"))
-    _add_evaluate(command("evaluate", "score a model against labelled scans"))
-    models = command("models", "show the bundled models and their cards")
-    models.add_argument("models", metavar="NAME|FILE", nargs="*", help="show these models only")
+    for name, (add_arguments, summary) in _COMMANDS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        add_arguments(commands.add_parser(name, help=summary, description=description))
     return parser

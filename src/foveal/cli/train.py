@@ -1,14 +1,18 @@
 import sys
 from argparse import Namespace
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import fields, replace
 from importlib.util import find_spec
+from typing import Any
 
+from foveal.acquisition import Acquisition
 from foveal.cli.evaluate import print_figures
 from foveal.errors import InputError
-from foveal.io.labels import read_examples
-from foveal.scoring.evaluate import evaluate
+from foveal.io.labels import Example, read_examples
+from foveal.results.tables import claim_for_tables
+from foveal.scoring.evaluate import Models, evaluate
 
-_TRAINING_MODULES = ("torch", "onnx", "onnxscript", "sklearn", "skl2onnx", "matplotlib")
+_TRAINING_MODULES = ("torch", "timm", "onnx", "onnxscript", "sklearn", "skl2onnx", "matplotlib")
 
 
 def require_training_extra() -> None:
@@ -18,43 +22,93 @@ def require_training_extra() -> None:
         )
 
 
-def _train_layers(arguments: Namespace) -> None:
+def _given(kind: Any, arguments: Namespace) -> dict[str, Any]:
+    """The arguments that are fields of a dataclass, and have a value."""
+    values = {part.name: getattr(arguments, part.name, None) for part in fields(kind)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _train_layers(arguments: Namespace, examples: list[Example], held_out: list[Example]) -> Models:
+    from foveal.training.folds import hold_out
     from foveal.training.layers.train import Settings, train_layers
     from foveal.training.loop import Schedule
 
-    rate = arguments.learning_rate
-    if rate is None:
-        rate = 1e-3 if arguments.start_from else Schedule.learning_rate
-    if not 0 < rate < 1:
-        raise InputError("the learning rate must lie between 0 and 1")
-    schedule = Schedule(arguments.steps, arguments.batch_size, rate)
-    settings = Settings(
-        schedule, arguments.seed, not arguments.no_paint, arguments.compile, arguments.start_from
-    )
-    train_layers(arguments.manifests, arguments.output, settings)
+    start = arguments.start_from
+    if start and not held_out:
+        examples[:], held_out[:] = hold_out(examples, arguments.seed)
+        if not held_out:
+            print("One subject only, so nothing can be held out to score on", file=sys.stderr)
+    usual = Schedule(1500, learning_rate=1e-3) if start else Schedule(4000)
+    schedule = replace(usual, **_given(Schedule, arguments))
+    settings = Settings(schedule, arguments.seed, not arguments.no_paint, start)
+    train_layers(examples, arguments.output, settings)
+    return Models(layers=arguments.output, erm="none")
 
 
-def _train_erm(arguments: Namespace) -> None:
+def _train_erm(arguments: Namespace, examples: list[Example], held_out: list[Example]) -> Models:
     from foveal.training.erm.train import Settings, train_erm
 
-    settings = Settings(
-        **{field.name: getattr(arguments, field.name) for field in fields(Settings)}
+    train_erm(examples, arguments.output, Settings(**_given(Settings, arguments)))
+    return Models(erm=arguments.output)
+
+
+def _train_mask(arguments: Namespace, examples: list[Example], held_out: list[Example]) -> Models:
+    from foveal.training.masks.train import Settings, train_mask
+
+    if figures := train_mask(examples, arguments.output, Settings(**_given(Settings, arguments))):
+        print_figures(f"Cross-validated in {arguments.folds} folds", figures)
+    return Models(**{arguments.task: arguments.output})
+
+
+def _train_glaucoma(arguments: Namespace) -> None:
+    from foveal.training.glaucoma.cohort import read_cohorts
+    from foveal.training.glaucoma.network import Cnn
+    from foveal.training.glaucoma.report import FILES, write_report
+    from foveal.training.glaucoma.study import PAPER_PLAN, Plan, model_name, study_plexus
+
+    plan = replace(PAPER_PLAN if arguments.preset == "paper" else Plan(), **_given(Plan, arguments))
+    facts, classes = (
+        Acquisition(**_given(Acquisition, arguments)),
+        (arguments.positive, arguments.negative),
     )
-    train_erm(arguments.manifests, arguments.output, settings)
+    cohorts, others = read_cohorts(arguments.manifests, facts, classes, arguments.folds, plan.seed)
+    for label, count in others.items():
+        print(f"Left out: {count} images labelled {label}", file=sys.stderr)
+    for backbone in plan.backbones if "cnn" in plan.methods else ():
+        Cnn(backbone, plan.size, plan.pretrained)  # a bad name should stop the run now
+    folder = arguments.output
+    claim_for_tables(folder, [*FILES, *map(model_name, cohorts)])
+    for section in write_report([study_plexus(c, plan, folder) for c in cohorts], plan, folder):
+        print(f"Plexus {section['plexus']}: mean test AUROC, with its 95% interval over subjects")
+        for row in section["methods"]:
+            low, high = row["interval"]
+            chosen = f"  -> {folder / section['model']}" if row["best"] else ""
+            area = f"{row['mean']:.3f} ({low:.3f} to {high:.3f})"
+            print(f"  {row['method']:8}{area}  {row['setting']}{chosen}")
+    print(f"Open {(folder / FILES[0]).absolute()}", file=sys.stderr)
+
+
+def _report(held_out: Sequence[Example], models: Models, arguments: Namespace) -> None:
+    subjects = (
+        f"on {len({example.subject for example in held_out})} subjects that it did not train on"
+    )
+    if start := getattr(arguments, "start_from", None):
+        before = evaluate(held_out, models._replace(**{arguments.task: start}), strict=False)
+        print_figures(f"Before, {subjects}", before.figures())
+    print_figures(f"After, {subjects}", evaluate(held_out, models, strict=False).figures())
 
 
 def run(arguments: Namespace) -> int:
     require_training_extra()
+    if arguments.task == "glaucoma":
+        _train_glaucoma(arguments)
+        return 0
     held_out = [example for example in read_examples(arguments.manifests) if example.split == "val"]
     for example in held_out:
         example.load()  # a bad label should stop the run now, not after training
-    if arguments.task == "layers":
-        _train_layers(arguments)
-        models = (arguments.output, "none")
-    else:
-        _train_erm(arguments)
-        models = ("default", arguments.output)
+    train = {"layers": _train_layers, "erm": _train_erm}.get(arguments.task, _train_mask)
+    models = train(arguments, read_examples(arguments.manifests, "train"), held_out)
     print(f"Wrote {arguments.output}", file=sys.stderr)
     if held_out:
-        print_figures("On the val split", evaluate(held_out, *models).figures())
+        _report(held_out, models, arguments)
     return 0

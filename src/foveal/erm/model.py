@@ -24,9 +24,13 @@ class Membranes:
     bscan_probability: np.ndarray  # NaN where a B-scan holds no retina
     probability: float | None  # None if none does
     threshold: float
+    corrected: bool = False  # a person's spans then decide the verdict
 
     @property
     def verdict(self) -> str | None:
+        if self.corrected:
+            seen = np.isin(self.classes, (Membrane.ATTACHED, Membrane.FLOATING)).any()
+            return "yes" if seen else "no"
         if self.probability is None:
             return None
         return "yes" if self.probability >= self.threshold else "no"

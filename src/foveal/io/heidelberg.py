@@ -1,11 +1,12 @@
-"""What Heidelberg's `.vol` files and XML exports have in common."""
+"""What Heidelberg's formats have in common."""
 
 from collections.abc import Mapping
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 
-from foveal.acquisition import plausible_spacing
+from foveal.io.geometry import are_placed, checked_scan, facts_from_lines
 from foveal.scan import Scan
 from foveal.segmentation import Segmentation, uncross
 
@@ -24,7 +25,7 @@ LINE_NAMES = {
     "RPE": "RPE_INNER",
     "BM": "BM",
 }
-_PARALLEL_WITHIN = np.sin(np.radians(1))
+DEVICE = "Heidelberg Spectralis"
 
 
 def _device_lines(lines: Mapping[str, np.ndarray], height: int) -> Segmentation | None:
@@ -41,29 +42,22 @@ def _device_lines(lines: Mapping[str, np.ndarray], height: int) -> Segmentation 
     return Segmentation(tuple(drawn), boundaries, np.isfinite(boundaries))
 
 
-def _geometry(lines_mm: np.ndarray, width: int) -> dict[str, Any]:
-    """Pattern and spacing from where the B-scans lie."""
-    along = lines_mm[:, 1] - lines_mm[:, 0]
-    length = np.hypot(*along.T)
-    facts: dict[str, Any] = {
-        "lateral_um": float(length.mean()) / width * 1000,
-        "lines_mm": lines_mm,
-    }
-    across = np.array([-along[0, 1], along[0, 0]]) / length[0]
-    if (np.abs(along @ across) / length > _PARALLEL_WITHIN).any():
-        return facts | {"pattern": "radial"}
-    middles = lines_mm.mean(1)
-    if np.ptp(middles @ across) < 1e-3:
-        return facts | {"pattern": "line"}
-    facts |= {
-        "pattern": "raster",
-        "slice_um": float(np.ptp(middles @ across)) / (len(middles) - 1) * 1000,
-    }
-    if abs(across[1]) > abs(across[0]):
-        facts["slice_order"] = (
-            "inferior-first" if middles[0, 1] > middles[-1, 1] else "superior-first"
-        )
-    return facts
+def as_displayed(linear: np.ndarray) -> np.ndarray:
+    """The logarithmic grey scale of the device's own exports. Invalid pixels become black."""
+    with np.errstate(invalid="ignore"):
+        valid = np.where((linear >= 0) & (linear < 2), linear, 0)
+    return np.rint(np.clip((np.log(valid + 2.44e-4) + 8.3) / 8.285, 0, 1) * 255)
+
+
+def date_of_ticks(ticks: int) -> date | None:
+    """From 100 ns steps since 1601."""
+    days = ticks // 864_000_000_000
+    return date(1601, 1, 1) + timedelta(days) if 0 < days < 365 * 1000 else None
+
+
+def median_quality(qualities: np.ndarray) -> float | None:
+    rated = qualities[(qualities > 0) & (qualities < 100)]
+    return round(float(np.median(rated)), 1) if len(rated) else None
 
 
 def build_scan(
@@ -71,28 +65,19 @@ def build_scan(
     lines_mm: np.ndarray,
     device_lines: Mapping[str, np.ndarray],
     qualities: np.ndarray,
-    **stated: Any,
+    **facts: Any,
 ) -> Scan:
-    """`stated` holds the fields of `Scan` that the header gives; B-scan positions refine them."""
-    facts = stated.copy()
-    doubts = []
-    placed = (np.abs(lines_mm) < 100).all() and (lines_mm[:, 0] != lines_mm[:, 1]).any(1).all()
-    if facts["pattern"] == "circle":
-        facts["site"] = "disc"
-    elif placed:
-        facts |= {"slice_um": None} | _geometry(lines_mm, pixels.shape[2])
-    elif len(pixels) > 1:
-        doubts.append("the file does not say where its B-scans lie")
-    for name in ("axial_um", "lateral_um", "slice_um"):
-        if facts.get(name) is not None and not plausible_spacing(name, facts[name]):
-            doubts.append(f"the file's {name} is implausible and was ignored")
-            facts[name] = None
-    rated = qualities[(qualities > 0) & (qualities < 100)]
-    return Scan(
+    """`facts` holds the fields of `Scan` that the header gives; B-scan positions refine them."""
+    if facts["pattern"] != "circle":
+        if (np.abs(lines_mm) < 100).all() and are_placed(lines_mm):
+            facts |= facts_from_lines(lines_mm, pixels.shape[2])
+        elif len(pixels) > 1:
+            facts["doubts"] = ["the file does not say where its B-scans lie"]
+    return checked_scan(
         pixels,
-        device="Heidelberg Spectralis",
-        quality=round(float(np.median(rated)), 1) if len(rated) else None,
+        device=DEVICE,
+        scaled_to_eye=True,  # from the cornea's curvature and the focus
+        quality=median_quality(qualities),
         device_lines=_device_lines(device_lines, pixels.shape[1]),
-        doubts=tuple(doubts),
         **facts,
     )

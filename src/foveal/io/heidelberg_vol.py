@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from foveal.errors import InputError
-from foveal.io.heidelberg import build_scan
+from foveal.io.heidelberg import as_displayed, build_scan, date_of_ticks
 from foveal.io.limits import check_size
 from foveal.scan import Scan
 
@@ -29,6 +29,7 @@ _FILE_HEADER = _layout(
         "axial_mm": (40, "<f8"),
         "localiser_size": (48, ("<i4", 2)),
         "eye": (84, "S2"),
+        "exam_ticks": (88, "<u8"),
         "pattern": (96, "<i4"),
         "bscan_header_size": (100, "<i4"),
     },
@@ -49,13 +50,6 @@ _LINE_SLOTS = {
     **{"ELM": 8, "PR1": 14, "PR2": 15, "RPE": 16},
 }
 _MOST_BSCAN_HEADER_BYTES = 16 << 20
-
-
-def _as_displayed(linear: np.ndarray) -> np.ndarray:
-    """The logarithmic grey scale of the device's own exports. Invalid pixels become black."""
-    with np.errstate(invalid="ignore"):
-        valid = np.where((linear >= 0) & (linear < 2), linear, 0)
-    return np.rint(np.clip((np.log(valid + 2.44e-4) + 8.3) / 8.285, 0, 1) * 255)
 
 
 def read_vol(path: Path) -> Scan:
@@ -94,7 +88,7 @@ def read_vol(path: Path) -> Scan:
                 if slot < slots:
                     lines[name][index] = stored[slot]
             linear = np.frombuffer(record, "<f4", offset=header_size).reshape(height, width)
-            pixels[index] = _as_displayed(linear)
+            pixels[index] = as_displayed(linear)
 
     pattern = _PATTERNS.get(int(header["pattern"]), "line")
     return build_scan(
@@ -107,5 +101,5 @@ def read_vol(path: Path) -> Scan:
         lateral_um=float(header["lateral_mm"]) * 1000,
         slice_um=float(header["slice_mm"]) * 1000 if pattern == "raster" else None,
         eye={b"OD": "OD", b"OS": "OS"}.get(bytes(header["eye"])),
-        spacing_source="file",
+        exam_date=date_of_ticks(int(header["exam_ticks"])),
     )

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError
@@ -9,6 +10,7 @@ from xml.etree.ElementTree import Element, ParseError
 import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
+from foveal.acquisition import EYES
 from foveal.errors import FileError, InputError
 from foveal.files import read_text
 from foveal.io.heidelberg import build_scan
@@ -18,7 +20,6 @@ from foveal.scan import Scan
 
 _CONTEXT = "OphthalmicAcquisitionContext/"
 _EXACT_AXIAL_UM = 3.8717
-_EYES = {"R": "OD", "OD": "OD", "L": "OS", "OS": "OS"}
 _REVERSED_CIRCLES = (("OD", "CCW"), ("OS", "CW"))
 _DEVICE_MADE_NAME = re.compile(r"[0-9A-F]{5,8}")
 
@@ -31,6 +32,7 @@ class Series:
     bscans: list[Element]
     is_circle: bool
     lacks_images: bool
+    exam_date: date | None
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,14 @@ def _is_circle(series: Element, image: Element) -> bool:
     return "circ" in _text(series, "Type").lower() and len(series.findall("Image")) <= 2
 
 
+def _study_date(study: Element) -> date | None:
+    parts = ("Year", "Month", "Day")
+    try:
+        return date(*(int(_text(study, f"StudyDate/Date/{p}")) for p in parts))
+    except (ValueError, OverflowError):
+        return None
+
+
 def parse_export(path: Path) -> Export:
     if path.stat().st_size > MOST_XML_BYTES:
         raise InputError(f"larger than the limit of {MOST_XML_BYTES >> 20} MB for XML")
@@ -75,6 +85,7 @@ def parse_export(path: Path) -> Export:
     if root.tag != "HEDX":
         raise InputError("not a Heidelberg XML export")
     found = []
+    dates = {series: _study_date(s) for s in root.iter("Study") for series in s.iter("Series")}
     for series in root.iter("Series"):
         images = series.findall("Image")
         lacks = _number(series, "NumImages") > len(images)
@@ -82,8 +93,8 @@ def parse_export(path: Path) -> Export:
         # A glaucoma protocol holds radial lines and circles in one series.
         circles = [image for image in bscans if _is_circle(series, image)]
         if straight := [image for image in bscans if image not in circles]:
-            found.append(Series(series, straight, False, lacks))
-        found.extend(Series(series, [circle], True, lacks) for circle in circles)
+            found.append(Series(series, straight, False, lacks, dates.get(series)))
+        found.extend(Series(series, [circle], True, lacks, dates.get(series)) for circle in circles)
     if not found:
         raise InputError("the export holds no OCT B-scans")
     return Export(found, [_picture(path, image) for image in root.iter("Image")])
@@ -115,7 +126,8 @@ def _device_lines(bscans: list[Element], width: int) -> dict[str, np.ndarray]:
     return lines
 
 
-def read_series(path: Path, series: Series) -> Scan:
+def read_series(path: Path, number: int) -> Scan:
+    series = parse_export(path).series[number - 1]
     if series.lacks_images:
         raise InputError("the series lists fewer images than its NumImages")
     beside = {other.name.casefold(): other for other in path.parent.iterdir()}
@@ -140,7 +152,7 @@ def read_series(path: Path, series: Series) -> Scan:
 
     corners = [[per_bscan(f"{end}/Coord/{axis}") for axis in "XY"] for end in ("Start", "End")]
     holders = [series.element, *series.bscans]
-    eyes = {_EYES.get(_text(holder, "Laterality").upper()) for holder in holders} - {None}
+    eyes = {EYES.get(_text(holder, "Laterality").lower()) for holder in holders} - {None}
     if len(eyes) > 1:
         raise InputError("one series names both eyes")
     rounded = _number(first, _CONTEXT + "ScaleY") == 0.0039
@@ -153,6 +165,7 @@ def read_series(path: Path, series: Series) -> Scan:
         axial_um=_EXACT_AXIAL_UM if rounded else spacing_um("ScaleY"),
         lateral_um=spacing_um("ScaleX"),
         eye=eyes.pop() if eyes else None,
+        exam_date=series.exam_date,
         spacing_source=f"file (axial 3.9 um taken as the device's exact {_EXACT_AXIAL_UM})"
         if rounded
         else "file",

@@ -87,15 +87,24 @@ def _stack(paths: Sequence[Path]) -> tuple[np.ndarray, float]:
     return to_8_bit(np.stack(planes)), most_coloured
 
 
+def doubts_about_colour(coloured_share: float) -> tuple[str, ...]:
+    return ("coloured marks or false colour in the image",) * (
+        coloured_share > _MOST_COLOURED_SHARE
+    )
+
+
 def _bare_scan(pixels: np.ndarray, coloured_share: float) -> Scan:
-    coloured = coloured_share > _MOST_COLOURED_SHARE
-    doubts = ("coloured marks or false colour in the image",) if coloured else ()
-    return Scan(pixels, pattern="raster" if len(pixels) > 1 else "line", doubts=doubts)
+    pattern = "raster" if len(pixels) > 1 else "line"
+    return Scan(pixels, pattern=pattern, doubts=doubts_about_colour(coloured_share))
 
 
 def read_pictures(paths: Sequence[Path]) -> Scan:
     """One scan from all pages of these files, in the order given."""
     return _bare_scan(*_stack(paths))
+
+
+def read_picture_file(path: Path) -> Scan:
+    return read_pictures([path])
 
 
 def read_picture(path: Path) -> np.ndarray:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foveal.acquisition import plausible_spacing
+from foveal.acquisition import plausible
 from foveal.anatomy import BOUNDARIES, Membrane
 from foveal.errors import InputError
 from foveal.io.images import read_mask, read_picture
@@ -37,6 +37,7 @@ class Labels:
     unlayered: np.ndarray  # bool, per A-scan: known to hold no layered retina
     disc: np.ndarray
     erm: np.ndarray | None  # per A-scan: a `Membrane` class, or UNLABELLED
+    masks: dict[str, np.ndarray]  # of an angiogram: vessels, faz
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Example:
 
     def _spacing(self, column: str) -> float | None:
         value = self.row.number(column)
-        if value is not None and not plausible_spacing(column, value):
+        if value is not None and not plausible(column, value):
             raise self.row.error(f"{column} is {value:g}; it must be in micrometres")
         return value
 
@@ -86,16 +87,20 @@ class Example:
         kinds = np.full(width, "")
         if path := self.row.file("boundaries"):
             boundaries, kinds = _read_boundaries(path, pixels.shape)
-        fluid = None
-        if path := self.row.file("fluid"):
-            fluid = read_mask(path)
-            if fluid.shape != pixels.shape:
-                raise InputError(f"{path.name} is {fluid.shape} pixels, its image {pixels.shape}")
+        masks = {}
+        for column in ("fluid", "vessels", "faz"):
+            if path := self.row.file(column):
+                masks[column] = mask = read_mask(path)
+                if mask.shape != pixels.shape:
+                    raise InputError(
+                        f"{path.name} is {mask.shape} pixels, its image {pixels.shape}"
+                    )
+        fluid = masks.pop("fluid", None)
         known = np.full(width, fluid is not None)
         if boundaries:
             known &= np.isfinite(list(boundaries.values())).any(0) | (kinds != "")
         erm = _read_membrane(path, width) if (path := self.row.file("erm")) else None
-        return Labels(pixels, boundaries, fluid, known, kinds != "", kinds == "disc", erm)
+        return Labels(pixels, boundaries, fluid, known, kinds != "", kinds == "disc", erm, masks)
 
 
 def _rows_by_ascan(path: Path, width: int) -> tuple[dict[str, str], list[Row]]:

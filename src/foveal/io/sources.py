@@ -1,33 +1,27 @@
-"""Finding the scans under some paths, and reading each with the right reader."""
+"""Finding the scans under some paths."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from foveal.errors import InputError, reading
+from foveal.errors import FileError, InputError, reading
 from foveal.io import heidelberg_xml
-from foveal.io.heidelberg_vol import read_vol
-from foveal.io.images import PICTURE_SUFFIXES, natural_key, read_array, read_pictures
+from foveal.io.images import PICTURE_SUFFIXES, natural_key, read_pictures
+from foveal.io.readers import is_dicom, readers_of, scan_suffix
 from foveal.scan import Scan
 
 RESULTS_MARKER = ".foveal-results"
-_READERS: dict[str, Callable[[Path], Scan]] = {
-    **dict.fromkeys(PICTURE_SUFFIXES, lambda path: read_pictures([path])),
-    ".npy": read_array,
-    ".vol": read_vol,
-}
-SCAN_SUFFIXES = (*_READERS, ".xml")
 
 
 @dataclass(frozen=True)
 class Source:
-    """One scan, not yet read."""
+    """One scan, not yet read. It holds no pixels, and can be sent to another process."""
 
-    path: Path  # the file, or a stack's folder
+    path: Path  # the file (of several, the first), or a stack's folder
     label: str
     reader: Callable[[], Scan]
     files: tuple[Path, ...]  # all that the reader depends on
@@ -38,12 +32,30 @@ class Source:
             return replace(self.reader(), source=self.path)
 
 
-def _refuse(error: Exception) -> NoReturn:
-    raise error
+def _refuse(message: str) -> NoReturn:
+    raise FileError(message)
+
+
+def _label(path: Path) -> str:
+    return path.name[: -len(suffix)] if (suffix := scan_suffix(path)) else path.name
+
+
+def unreadable(path: Path, error: InputError, label: str | None = None) -> Source:
+    """A source that fails when read, so that the file gets its row."""
+    return Source(path, label or _label(path), partial(_refuse, str(error)), (path,))
+
+
+def _numbered(
+    path: Path, label: str, readers: Sequence[Callable[[], Scan]], files: tuple[Path, ...]
+) -> list[Source]:
+    return [
+        Source(path, f"{label}_{number}" if len(readers) > 1 else label, reader, files, number)
+        for number, reader in enumerate(readers, 1)
+    ]
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Files with a scan's extension, and folders that cannot be listed."""
+    """Files that may be scans, and folders that cannot be listed."""
     unlisted: list[OSError] = []
     visited = set()
     for root, folders, files in os.walk(folder, onerror=unlisted.append, followlinks=True):
@@ -53,20 +65,9 @@ def _walk(folder: Path) -> Iterator[Path]:
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in files:
-            if name.lower().endswith(SCAN_SUFFIXES) and not name.startswith("."):
-                yield Path(root, name)
+        paths = (Path(root, name) for name in files if not name.startswith("."))
+        yield from (path for path in paths if scan_suffix(path) or is_dicom(path))
     yield from (Path(error.filename) for error in unlisted)
-
-
-def _read_file(path: Path) -> Scan:
-    if path.is_dir():
-        raise InputError("the folder cannot be listed")
-    if not path.is_file():
-        raise InputError("no such file or folder")
-    if path.suffix.lower() not in _READERS:
-        raise InputError(f"not a format that Foveal reads ({', '.join(SCAN_SUFFIXES)})")
-    return _READERS[path.suffix.lower()](path)
 
 
 def _export_sources(path: Path) -> tuple[list[Source], list[Path]]:
@@ -76,42 +77,69 @@ def _export_sources(path: Path) -> tuple[list[Source], list[Path]]:
         with reading(path):
             export = heidelberg_xml.parse_export(path)
     except InputError as error:
-        broken = Source(path, label, partial(_refuse, error), (path,))
-        return [broken], heidelberg_xml.pictures_of_broken_export(path)
-    sources = [
-        Source(
-            path,
-            f"{label}_{number}" if len(export.series) > 1 else label,
-            partial(heidelberg_xml.read_series, path, series),
-            (path, *export.pictures),
-            number,
-        )
-        for number, series in enumerate(export.series, 1)
-    ]
-    return sources, export.pictures
+        return [unreadable(path, error, label)], heidelberg_xml.pictures_of_broken_export(path)
+    readers = [partial(heidelberg_xml.read_series, path, k + 1) for k in range(len(export.series))]
+    return _numbered(path, label, readers, (path, *export.pictures)), export.pictures
+
+
+def _dicom_sources(paths: Sequence[Path], named: Collection[Path]) -> Iterator[Source]:
+    from foveal.io.dicom import read_dicom
+    from foveal.io.dicom_header import OtherKind, join_slices, parts_of
+
+    parts = []
+    for path in paths:
+        try:
+            with reading(path):
+                parts += parts_of(path)
+        except InputError as error:
+            if path in named or scan_suffix(path) or not isinstance(error.__cause__, OtherKind):
+                yield unreadable(path, error)
+    scans = join_slices(parts)
+    totals, seen = Counter(scan[0].path for scan in scans), Counter[Path]()
+    for scan in scans:
+        seen[path := scan[0].path] += 1
+        label = f"{path.parent.name}_{_label(path)}" if len(scan) > 1 else _label(path)
+        label += f"_{seen[path]}" if totals[path] > 1 else ""
+        files = tuple(part.path for part in scan)
+        yield Source(path, label, partial(read_dicom, scan), files, seen[path])
+
+
+def _file_sources(path: Path) -> list[Source]:
+    try:
+        with reading(path):
+            return _numbered(path, _label(path), readers_of(path), (path,))
+    except InputError as error:
+        return [unreadable(path, error)]
+
+
+def absolute(path: str | Path) -> Path:
+    """Links are not resolved: a link's own name is the one that the user knows."""
+    return Path(os.path.normpath(Path(path).absolute()))
 
 
 def find_sources(paths: Iterable[str | Path], stack: bool = False) -> list[Source]:
     """Each scan under `paths`, in natural order. With `stack`, a folder's pictures are one."""
-    # Links are not resolved: a link's own name is the one that the user knows.
-    named = [Path(os.path.normpath(Path(path).absolute())) for path in paths]
-    found = [file for path in named for file in (_walk(path) if path.is_dir() else [path])]
-    files = sorted(set(found), key=lambda path: (natural_key(path), path))
+    named = set(map(absolute, paths))
+    found = {file for path in named for file in (_walk(path) if path.is_dir() else [path])}
+    files = sorted(found, key=lambda path: (natural_key(path), path))
     sources: list[Source] = []
     taken = set()
     for path in files:
-        if path.suffix.lower() == ".xml" and path.is_file():
+        if scan_suffix(path) == ".xml" and path.is_file():
             scans, pictures = _export_sources(path)
             sources += scans
             taken |= {str(file).casefold() for file in (path, *pictures)}
-    stacks = defaultdict(list)
+    stacks, dicom = defaultdict(list), []
     for path in files:
         if str(path).casefold() in taken:
             continue
         if stack and path.suffix.lower() in PICTURE_SUFFIXES:
             stacks[path.parent].append(path)
+        elif is_dicom(path):
+            dicom.append(path)
         else:
-            sources.append(Source(path, path.stem, partial(_read_file, path), (path,)))
+            sources += _file_sources(path)
+    sources += _dicom_sources(dicom, named) if dicom else []
     sources += [
         Source(folder, folder.name, partial(read_pictures, pages), tuple(pages))
         for folder, pages in stacks.items()

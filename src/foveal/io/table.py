@@ -28,10 +28,14 @@ class Row:
     def text(self, column: str) -> str:
         return self.cells.get(column, "")
 
+    def word(self, column: str) -> str:
+        """In lower case; empty for any spelling of a missing value."""
+        return "" if self.text(column).lower() in _MISSING else self.text(column).lower()
+
     def number(self, column: str) -> float | None:
         """No value in these tables reaches a thousand with decimals, so a comma is a point."""
         text = self.text(column).replace("\N{MINUS SIGN}", "-")
-        if text.lower() in _MISSING:
+        if not self.word(column):
             return None
         if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
             raise self.error(f"{column} is {text!r}, which is not a number")
@@ -39,10 +43,9 @@ class Row:
 
     def file(self, column: str) -> Path | None:
         """A path relative to the table, with either kind of slash."""
-        text = self.text(column)
-        if text.lower() in _MISSING:
+        if not self.word(column):
             return None
-        return self.path.parent / text.replace("\\", "/")
+        return self.path.parent / self.text(column).replace("\\", "/").replace("\0", "")
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from foveal.layers.prepare import (
     working_width,
 )
 from foveal.layers.trust import judge
-from foveal.models.runtime import RunnableModel, load_cached, share_threads
+from foveal.models.runtime import RunnableModel, load_cached, share_threads, usable_cores
 from foveal.segmentation import Segmentation, uncross
 
 _ASCANS_PER_OUTPUT = 2
@@ -78,7 +78,10 @@ class LayerModel(RunnableModel):
             list((pool.map if count > 1 else map)(fill, range(count)))
         return result
 
-    def predict(self, bscan: np.ndarray, zoom: float, columns: int, threads: int) -> Prediction:
+    def _run(
+        self, bscan: np.ndarray, zoom: float, columns: int, threads: int
+    ) -> tuple[int, list[np.ndarray]]:
+        """The working height, and the network's outputs without the padded A-scans."""
         image = working_image(bscan, zoom, columns).T
         rows = image.shape[1]
         # Black beside the last A-scan would read as the retina's end; below it does no harm.
@@ -86,8 +89,18 @@ class LayerModel(RunnableModel):
         image = np.pad(image, ((0, 0), (0, -rows % SIZE_MULTIPLE)))
         boundaries, fluid, disc = self.session(threads).run(None, {"image": image[None, None]})
         used = -(-columns // _ASCANS_PER_OUTPUT)
-        traced = trace_boundaries(np.ascontiguousarray(boundaries[0, :, :used]))
-        return Prediction(rows, columns, traced, fluid[0, :used, :rows], disc[0])
+        return rows, [boundaries[0, :, :used], fluid[0, :used, :rows], disc[0]]
+
+    def predict(self, bscan: np.ndarray, zoom: float, columns: int, threads: int) -> Prediction:
+        rows, (boundaries, fluid, disc) = self._run(bscan, zoom, columns, threads)
+        traced = trace_boundaries(np.ascontiguousarray(boundaries))
+        return Prediction(rows, columns, traced, fluid, disc)
+
+    def maps(self, bscan: np.ndarray, zoom: float, lateral_um: float | None) -> np.ndarray:
+        """Each boundary's logits as (A-scans, rows), at a size of their own."""
+        columns = working_width(bscan.shape[1], lateral_um)
+        rows, (boundaries, _, _) = self._run(bscan, zoom, columns, usable_cores())
+        return boundaries[..., :rows]
 
     def find_zoom(
         self, pixels: np.ndarray, columns: int, threads: int

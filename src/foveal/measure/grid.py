@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foveal.acquisition import GridCenter
+from foveal.errors import InputError
 from foveal.measure import regions
 from foveal.measure.landmarks import find_disc, find_fovea
 from foveal.measure.layout import Layout
@@ -17,7 +19,7 @@ _DISC_CUBE_WITHIN_MM = 1.5
 @dataclass(frozen=True, eq=False)
 class Grid:
     kind: str  # etdrs or circle
-    placement: str  # fovea, disc or scan
+    placement: str  # fovea, disc, scan, or given
     regions: regions.Regions
     site: str | None
     centre_mm: np.ndarray | None = None  # see `Layout`; None for a circle scan
@@ -25,39 +27,52 @@ class Grid:
 
 
 def place_grid(
-    scan: Scan, segmentation: Segmentation, layout: Layout | None, grid_center: str
+    scan: Scan, segmentation: Segmentation, layout: Layout | None, grid_center: GridCenter
 ) -> Grid | None:
     if scan.pattern == "circle":
-        return Grid("circle", "scan", regions.circle_scan(scan.pixels.shape[::2]), scan.site)
+        sectors = regions.circle_scan(scan.pixels.shape[::2], scan.circle_degrees)
+        return Grid("circle", "scan", sectors, scan.site)
     if layout is None:
         return None
     disc = find_disc(segmentation, layout)
     disc_is_central = disc is not None and np.hypot(*disc) < _DISC_CUBE_WITHIN_MM
     doubts = []
+    given = not isinstance(grid_center, str)
     if scan.site == "disc" or (scan.site is None and disc_is_central):
-        if disc is None:
+        if disc is None and not given:
             doubts.append("optic disc not found, so the circle is on the scan's centre")
-        centre, placement = _centre(disc, "disc", grid_center)
+        centre, placement = choose_centre(disc, "disc", grid_center)
         circle = regions.circle_in_volume(layout, centre, scan.eye)
         return Grid("circle", placement, circle, "disc", centre, tuple(doubts))
 
     fovea = find_fovea(segmentation, layout, scan.axial_um)
-    if fovea is None:
-        doubts.append("fovea not found (no pit), so the grid is on the scan's centre")
-    elif (distance := np.hypot(*fovea)) > _MOST_OFF_CENTRE_MM:
-        doubts.append(f"fovea is {distance:.2f} mm off centre")
+    if not given:
+        doubts += doubts_about_fovea(fovea, "no pit")
     if disc is not None and fovea is not None and scan.eye and layout.directed:
         seen = "OD" if disc[0] > fovea[0] else "OS"
         if seen != scan.eye:
             doubts.append(f"the disc lies as in an {seen} eye, not {scan.eye}")
-    centre, placement = _centre(fovea, "fovea", grid_center)
+    centre, placement = choose_centre(fovea, "fovea", grid_center)
     site = scan.site or (None if fovea is None else "macula")
     return Grid(
         "etdrs", placement, regions.etdrs(layout, centre, scan.eye), site, centre, tuple(doubts)
     )
 
 
-def _centre(landmark: np.ndarray | None, name: str, grid_center: str) -> tuple[np.ndarray, str]:
+def doubts_about_fovea(fovea: np.ndarray | None, sign_lacking: str) -> list[str]:
+    if fovea is None:
+        return [f"fovea not found ({sign_lacking}), so the grid is on the scan's centre"]
+    distance = np.hypot(*fovea)
+    return [f"fovea is {distance:.2f} mm off centre"] * bool(distance > _MOST_OFF_CENTRE_MM)
+
+
+def choose_centre(
+    landmark: np.ndarray | None, name: str, grid_center: GridCenter
+) -> tuple[np.ndarray, str]:
+    if not isinstance(grid_center, str):
+        return np.array(grid_center, float), "given"
+    if grid_center not in ("fovea", "scan"):
+        raise InputError(f"grid_center is {grid_center!r}; it must be fovea or scan")
     if landmark is None or grid_center == "scan":
         return np.zeros(2), "scan"
     return landmark, name

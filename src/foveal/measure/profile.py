@@ -19,7 +19,8 @@ def rnfl_profile(
     thickness = segmentation.thickness(*layer) * (scan.axial_um or 1)
     trusted = segmentation.both_trusted(*layer)
     if layout is None or grid.centre_mm is None:
-        return np.ma.masked_array(thickness, ~trusted).mean(0).filled(np.nan)
+        profile = np.ma.masked_array(thickness, ~trusted).mean(0).filled(np.nan)
+        return profile if scan.circle_degrees is None else profile[np.argsort(scan.circle_degrees)]
     if not layout.directed:
         return None
     stencil = layout.stencil(*circle_points(grid.centre_mm, scan.eye))

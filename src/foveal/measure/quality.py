@@ -88,6 +88,8 @@ def _missing_retina(scan: Scan, segmentation: Segmentation) -> Iterator[str]:
     disc = np.zeros_like(complete) if segmentation.disc is None else segmentation.disc
     if disc.mean() > _MOST_DISC:  # more likely a fundus panel or a shadow
         disc = np.zeros_like(disc)
+    if segmentation.excluded is not None:
+        disc = disc | segmentation.excluded
     at_edge = (np.fmin.reduce(rows, 1) < 2) | (np.fmax.reduce(rows, 1) > height - 3)
     near_edge = (np.fmin.reduce(rows, 1) < 0.06 * height) | (
         np.fmax.reduce(rows, 1) > 0.94 * height

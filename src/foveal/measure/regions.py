@@ -94,9 +94,12 @@ def etdrs(layout: Layout, centre: np.ndarray, eye: str | None) -> Regions:
     )
 
 
-def _circle_sectors(count: int, sides: dict[str, str]) -> dict[str, np.ndarray]:
-    """Weights on points that run temporal, superior, nasal, inferior from mid-temporal."""
-    degrees = (np.arange(count) + 0.5) * 360 / count
+def even_degrees(count: int) -> np.ndarray:
+    return (np.arange(count) + 0.5) * 360 / count
+
+
+def _circle_sectors(degrees: np.ndarray, sides: dict[str, str]) -> dict[str, np.ndarray]:
+    """Weights on points whose angles run temporal, superior, nasal, inferior from mid-temporal."""
     spans = {"global": (0, 360)}
     for turn, side in enumerate(("temporal", "superior", "nasal", "inferior")):
         spans[sides[side]] = (90 * turn - 45, 90 * turn + 45)
@@ -104,16 +107,16 @@ def _circle_sectors(count: int, sides: dict[str, str]) -> dict[str, np.ndarray]:
     return {name: (degrees - start) % 360 < end - start for name, (start, end) in spans.items()}
 
 
-def circle_scan(shape: tuple[int, int]) -> Regions:
+def circle_scan(shape: tuple[int, int], degrees: np.ndarray | None) -> Regions:
     sides = {side: side for side in ("temporal", "superior", "nasal", "inferior")}
-    sectors = _circle_sectors(shape[1], sides)
+    sectors = _circle_sectors(even_degrees(shape[1]) if degrees is None else degrees, sides)
     weights = np.tile(np.array(list(sectors.values()), np.float32), shape[0])
     return Regions(tuple(sectors), weights, weights.sum(1))
 
 
 def circle_points(centre: np.ndarray, eye: str | None) -> tuple[np.ndarray, np.ndarray]:
     """Round the disc in a circle scan's order. With an unknown eye it starts on the left."""
-    angle = (np.arange(_CIRCLE_POINTS) + 0.5) * 2 * np.pi / _CIRCLE_POINTS
+    angle = np.radians(even_degrees(_CIRCLE_POINTS))
     radius = CIRCLE_DIAMETER_MM / 2
     towards_temporal = 1 if eye == "OS" else -1
     return centre[0] + towards_temporal * radius * np.cos(angle), centre[1] - radius * np.sin(angle)
@@ -132,7 +135,7 @@ def circle_sides(layout: Layout, eye: str | None) -> dict[str, str]:
 
 def circle_in_volume(layout: Layout, centre: np.ndarray, eye: str | None) -> Regions:
     stencil = layout.stencil(*circle_points(centre, eye))
-    sectors = _circle_sectors(_CIRCLE_POINTS, circle_sides(layout, eye))
+    sectors = _circle_sectors(even_degrees(_CIRCLE_POINTS), circle_sides(layout, eye))
     if not layout.directed:
         sectors = {"global": sectors["global"]}
     weights = [

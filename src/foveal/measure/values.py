@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from foveal.measure.regions import Regions
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 LEAST_COVERAGE = 0.8
 
@@ -18,6 +22,23 @@ class Measurement(NamedTuple):
     value: float | None
     unit: str
     coverage: float
+
+
+class Measured:
+    """What results of every kind have."""
+
+    values: tuple[Measurement, ...]
+    reasons: tuple[str, ...]  # why it is marked `review`
+
+    @property
+    def status(self) -> str:
+        return "review" if self.reasons else "ok"
+
+    @cached_property
+    def measurements(self) -> "pd.DataFrame":
+        import pandas as pd  # slow to import, and the command line does without it
+
+        return pd.DataFrame(self.values, columns=list(Measurement._fields)).astype({"value": float})
 
 
 def per_region(

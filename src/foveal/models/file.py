@@ -13,7 +13,7 @@ from foveal.files import atomic_write
 
 FORMAT_VERSION = 1
 SUFFIX = ".foveal"
-TASKS = ("layers", "erm")
+TASKS = ("layers", "erm", "vessels", "faz")
 MOST_MODEL_BYTES = 1 << 30
 _BUNDLED = Path(__file__).parent / "bundled"
 
@@ -34,10 +34,8 @@ def locate(name_or_path: str | Path, task: str) -> Path:
     if str(name_or_path) in bundled_names(task):
         return _BUNDLED / task / f"{name_or_path}{SUFFIX}"
     if not Path(name_or_path).is_file():
-        raise InputError(
-            f"{name_or_path} is neither a model file nor a bundled model "
-            f"({', '.join(bundled_names(task))})"
-        )
+        bundled = ", ".join(bundled_names(task)) or "there is none"
+        raise InputError(f"{name_or_path} is neither a model file nor a bundled model ({bundled})")
     return Path(name_or_path)
 
 

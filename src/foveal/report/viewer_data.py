@@ -2,25 +2,35 @@
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import scipy
 from PIL import Image
 
-from foveal.analysis import Result
+from foveal.analysis import Findings, Result
 from foveal.anatomy import Membrane
 from foveal.measure.lesions import fluid_heights, rpe_elevation_um
 from foveal.measure.regions import CIRCLE_DIAMETER_MM, ETDRS_RADII_MM, circle_sides, side_names
+from foveal.octa.analysis import AngiogramResult
+from foveal.octa.heat import heat_overlay
+from foveal.octa.measures import in_cells
 from foveal.segmentation import Segmentation
 
 _MAP_PIXELS = 160
 _MOST_PICTURE_PIXELS = 600_000
 _MISSING = -32768
 _MEMBRANES = (Membrane.ATTACHED, Membrane.FLOATING)
+_MASK_COLOURS = {
+    "fluid": (40, 150, 255),
+    "vessels": (60, 220, 200),
+    "large_vessels": (255, 80, 70),
+    "faz": (255, 215, 60),
+}
 
 
-def _data_url(picture: Image.Image, kind: str, **settings: Any) -> str:
+def data_url(picture: Image.Image, kind: str, **settings: Any) -> str:
     content = io.BytesIO()
     picture.save(content, kind, **settings)
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
@@ -32,15 +42,15 @@ def _bscan_url(pixels: np.ndarray) -> str:
         picture = picture.resize(
             (min(picture.width, 1024), min(picture.height, 640)), Image.Resampling.BILINEAR
         )
-    return _data_url(picture, "jpeg", quality=80)
+    return data_url(picture, "jpeg", quality=80)
 
 
-def _mask_url(mask: np.ndarray) -> str | None:
+def _mask_url(mask: np.ndarray, name: str) -> str | None:
     if not mask.any():
         return None
     picture = Image.fromarray(mask.view(np.uint8)).convert("P")
-    picture.putpalette([0, 0, 0, 40, 150, 255])
-    return _data_url(picture, "png", transparency=0, compress_level=1, bits=1)
+    picture.putpalette([0, 0, 0, *_MASK_COLOURS[name]])
+    return data_url(picture, "png", transparency=0, compress_level=1, bits=1)
 
 
 def _packed(values: np.ndarray, trusted: np.ndarray) -> dict[str, Any]:
@@ -56,6 +66,61 @@ def _lines(segmentation: Segmentation) -> dict[str, Any]:
         "names": segmentation.boundary_names,
         **_packed(segmentation.boundaries, segmentation.trusted),
     }
+
+
+def _digits(classes: np.ndarray) -> list[str]:
+    return [row.tobytes().decode() for row in classes.astype(np.uint8) + ord("0")]
+
+
+def bscan_overlays(found: Findings) -> dict[str, Any]:
+    layers, membranes = found
+    fluid = [] if layers.fluid is None else [_mask_url(mask, "fluid") for mask in layers.fluid]
+    nowhere = np.zeros_like(layers.trusted[:, 0])
+    edited = nowhere if layers.corrected is None else layers.corrected.any(1)
+    return {
+        "lines": _lines(layers),
+        "masks": {"fluid": fluid} if fluid else {},
+        "erm": membranes and _digits(membranes.classes),
+        # Per A-scan: 1 where a boundary was corrected, 2 where it is excluded.
+        "edited": _digits(
+            np.where(nowhere if layers.excluded is None else layers.excluded, 2, edited)
+        ),
+        "doubt": layers.doubt().round(3).tolist(),
+    }
+
+
+def _angiogram_overlays(result: AngiogramResult) -> dict[str, Any]:
+    masks = {
+        name: [_mask_url(getattr(result.found, name), name)]
+        for name in ("vessels", "large_vessels", "faz")
+    }
+    if result.found.heat_map is not None:
+        masks["heat_map"] = [data_url(heat_overlay(result.found.heat_map, 256), "png")]
+    return {"lines": None, "masks": masks, "erm": None, "edited": None, "doubt": [0]}
+
+
+def picture_data(
+    result: Result | AngiogramResult, first: int | None, urls: Sequence[str] | None = None
+) -> dict[str, Any]:
+    """The pictures, embedded unless they have `urls`, and all that is drawn on them."""
+    scan = result.scan
+    count, height, width = scan.pixels.shape
+    data = {
+        "width": width,
+        "height": height,
+        "lateralUm": scan.lateral_um,
+        "first": count // 2 if first is None else first,
+        "bscans": urls or [_bscan_url(pixels) for pixels in scan.pixels],
+    }
+    if isinstance(result, AngiogramResult):
+        shape = result.found.vessels.shape
+        own = {"rowUm": scan.slice_um or scan.lateral_um, "aspect": shape[1] / shape[0]}
+        return data | own | {"deviceLines": None} | _angiogram_overlays(result)
+    device_lines = scan.device_lines
+    if device_lines and device_lines.boundaries is result.boundaries:
+        device_lines = None
+    own = {"rowUm": scan.axial_um, "deviceLines": device_lines and _lines(device_lines)}
+    return data | own | bscan_overlays(result.found)
 
 
 def _maps(result: Result, resample: Callable[[np.ndarray], np.ndarray]) -> dict[str, Any]:
@@ -113,49 +178,62 @@ def _en_face(result: Result) -> dict[str, Any] | None:
     }
 
 
-def _grid(result: Result) -> dict[str, Any] | None:
+def _density_maps(result: AngiogramResult) -> dict[str, Any]:
+    found, layout = result.found, result.layout
+    half = layout.half_extent * 1.04
+    axis = ((np.arange(_MAP_PIXELS) + 0.5) / _MAP_PIXELS * 2 - 1) * half
+    stencil = layout.stencil(axis, axis[:, None])
+
+    def local(mask: np.ndarray) -> np.ndarray:
+        return stencil.sample(scipy.ndimage.gaussian_filter(in_cells(mask), 3))
+
+    small = ~found.large_vessels
+    shares = {
+        "vessels": local(found.vessels),
+        "capillaries": local(found.vessels & small) / np.maximum(local(small), 0.01),
+        "large_vessels": local(found.large_vessels),
+    }
+    return {
+        "rows": _MAP_PIXELS,
+        "columns": _MAP_PIXELS,
+        "half": half,
+        "lines": None,
+        "maps": {name: _packed(100 * share, np.isfinite(share)) for name, share in shares.items()},
+        "sides": side_names(layout, result.scan.eye),
+    }
+
+
+def _grid(result: Result | AngiogramResult, half: float) -> dict[str, Any] | None:
     if (grid := result.grid) is None:
         return None
     standard = {side: side for side in ("temporal", "superior", "nasal", "inferior")}
+    rings = [radius for radius in ETDRS_RADII_MM if radius <= max(half, ETDRS_RADII_MM[0])]
     return {
         "kind": grid.kind,
         "centre": None if grid.centre_mm is None else grid.centre_mm.tolist(),
-        "radii": ETDRS_RADII_MM if grid.kind == "etdrs" else [CIRCLE_DIAMETER_MM / 2],
+        "radii": rings if grid.kind == "etdrs" else [CIRCLE_DIAMETER_MM / 2],
         "circleSides": circle_sides(result.layout, result.scan.eye) if result.layout else standard,
         "startsRight": result.scan.eye == "OS",
     }
 
 
-def viewer_data(result: Result, first_bscan: int | None) -> dict[str, Any]:
-    scan, segmentation, profile = result.scan, result.segmentation, result.rnfl_profile
-    count, height, width = scan.pixels.shape
-    device_lines = scan.device_lines
-    if device_lines and device_lines.boundaries is segmentation.boundaries:
-        device_lines = None
-    thickness = {
-        f"{value.structure}/{value.region}": value.value
+def map_data(result: Result | AngiogramResult) -> dict[str, Any]:
+    """Maps, the grid, and each region's mean."""
+    en_face: dict[str, Any] | None
+    if isinstance(result, AngiogramResult):
+        en_face, measure, scale = _density_maps(result), "density", 100
+        own: dict[str, Any] = {"unit": "%", "layers": {}, "rnflProfile": None}
+    else:
+        en_face, measure, scale, profile = _en_face(result), "thickness", 1, result.rnfl_profile
+        own = {
+            "unit": "µm" if result.scan.axial_um else "px",
+            "layers": result.segmentation.layers,
+            "rnflProfile": None if profile is None else _packed(profile, np.isfinite(profile)),
+        }
+    means = {
+        f"{value.structure}/{value.region}": value.value and value.value * scale
         for value in result.values
-        if value.measure == "thickness"
+        if value.measure == measure
     }
-    return {
-        "width": width,
-        "height": height,
-        "scale": scan.axial_um or 1,
-        "unit": "µm" if scan.axial_um else "px",
-        "lateralUm": scan.lateral_um,
-        "first": count // 2 if first_bscan is None else first_bscan,
-        "bscans": [_bscan_url(pixels) for pixels in scan.pixels],
-        "fluid": None
-        if segmentation.fluid is None
-        else [_mask_url(mask) for mask in segmentation.fluid],
-        "lines": _lines(segmentation),
-        "deviceLines": device_lines and _lines(device_lines),
-        "erm": None
-        if result.erm is None
-        else ["".join(map(str, row)) for row in result.erm.tolist()],
-        "layers": segmentation.layers,
-        "enFace": _en_face(result),
-        "grid": _grid(result),
-        "thickness": thickness,
-        "rnflProfile": None if profile is None else _packed(profile, np.isfinite(profile)),
-    }
+    grid = _grid(result, en_face["half"] if en_face else np.inf)
+    return own | {"measure": measure, "enFace": en_face, "grid": grid, "means": means}

@@ -19,10 +19,15 @@ def _safe(label: str) -> str:
     return f"scan_{name}" if _WINDOWS_DEVICES.fullmatch(name) else name
 
 
-def assign_names(sources: Sequence[Source], taken: Iterable[str]) -> list[str]:
-    """Namesakes are told apart by their folders' names, and then by a number."""
+def assign_names(
+    sources: Sequence[Source], everyone: Sequence[Source], taken: Iterable[str]
+) -> list[str]:
+    """Namesakes are told apart by their folders' names, and then by a number.
+
+    They are sought among `everyone`, so that a resumed run gives the names of an unbroken one.
+    """
     used = {name.casefold() for name in taken}
-    namesakes = Counter(_safe(source.label).casefold() for source in sources)
+    namesakes = Counter(_safe(source.label).casefold() for source in everyone)
     last_number: Counter[str] = Counter()
     names = []
     for source in sources:

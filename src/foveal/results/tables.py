@@ -3,10 +3,12 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import TextIO
 
 from foveal.errors import InputError
-from foveal.files import write_text
+from foveal.files import atomic_write
 
 _MARKER = ".foveal-tables"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -16,16 +18,21 @@ def _cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
 
+def _write(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    csv.writer(file).writerows(map(_cell, row) for row in chain([columns], rows))
+
+
 def csv_text(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    writer.writerows(map(_cell, row) for row in rows)
+    _write(text := io.StringIO(), columns, rows)
     return text.getvalue()
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    write_text(path, csv_text(columns, rows))
+    with (
+        atomic_write(path) as file,
+        io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="") as text,
+    ):
+        _write(text, columns, rows)
 
 
 def claim_for_tables(folder: Path, names: Iterable[str]) -> None:

@@ -1,46 +1,62 @@
-"""Running models over a manifest's labelled B-scans."""
+"""Running models over a manifest's labelled images."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from foveal.analysis import NO_MODEL
 from foveal.erm.model import load_membrane_model
 from foveal.errors import InputError
 from foveal.io.labels import Example
 from foveal.layers.model import load_model
+from foveal.octa.masks import load_mask_model
 from foveal.scan import Scan
+from foveal.scoring.masks import MaskScore, score_mask, summarise_masks
 from foveal.scoring.membrane import MembraneScore, summarise_membranes
 from foveal.scoring.score import Score, score
 from foveal.scoring.summary import Figure, summarise
 
 
+class Models(NamedTuple):
+    layers: str | Path = "default"
+    erm: str | Path = "default"
+    vessels: str | Path = "default"
+    faz: str | Path = "default"
+
+
 @dataclass(frozen=True)
 class Evaluation:
-    layers: list[Score]
-    membranes: list[MembraneScore]
+    layers: list[Score] = field(default_factory=list)
+    membranes: list[MembraneScore] = field(default_factory=list)
+    masks: list[MaskScore] = field(default_factory=list)
 
     def figures(self) -> list[Figure]:
-        return summarise(self.layers) + summarise_membranes(self.membranes)
+        of_membranes = summarise_membranes(self.membranes)
+        return summarise(self.layers) + of_membranes + summarise_masks(self.masks)
 
     def by_subject(self) -> dict[str, "Evaluation"]:
-        subjects = {item.example.subject: Evaluation([], []) for item in self.layers}
-        for layers in self.layers:
-            subjects[layers.example.subject].layers.append(layers)
-        for membranes in self.membranes:
-            subjects[membranes.example.subject].membranes.append(membranes)
+        subjects: dict[str, Evaluation] = defaultdict(Evaluation)
+        for kind, scores in vars(self).items():
+            for item in scores:
+                getattr(subjects[item.example.subject], kind).append(item)
         return subjects
 
 
-def evaluate(
-    examples: Sequence[Example], model: str | Path = "default", erm_model: str | Path = "default"
-) -> Evaluation:
-    """Treat each image as `analyze` would, with the spacing that its row gives."""
-    layer_model = load_model(model)
-    membrane_model = None if erm_model == NO_MODEL else load_membrane_model(erm_model)
-    evaluation = Evaluation([], [])
+def evaluate(examples: Sequence[Example], models: Models, strict: bool = True) -> Evaluation:
+    """Treat each image as `analyze` or `octa` would. If `strict`, nothing to score is an error."""
+    layer_model = load_model(models.layers)
+    membrane_model = None if models.erm == NO_MODEL else load_membrane_model(models.erm)
+    evaluation = Evaluation()
     for example in examples:
         labels = example.load()
+        for task in labels.masks:
+            evaluation.masks.append(
+                score_mask(example, load_mask_model(task, getattr(models, task)))
+            )
+        if labels.masks:
+            continue
         scan = Scan(labels.pixels[None], example.axial_um, example.lateral_um)
         found = layer_model.segment(scan.pixels, scan.axial_um, scan.lateral_um)
         evaluation.layers.append(score(example, labels, found))
@@ -48,9 +64,10 @@ def evaluate(
             evaluation.membranes.append(
                 MembraneScore(example, membrane_model.detect(scan, found), labels.erm)
             )
-    if not evaluation.membranes and not any(s.errors or s.overlaps for s in evaluation.layers):
+    of_layers = any(item.errors or item.overlaps for item in evaluation.layers)
+    if strict and not (evaluation.membranes or evaluation.masks or of_layers):
         names = ", ".join(layer_model.boundary_names)
         raise InputError(
-            f"{examples[0].row.path}: no labels for membranes, fluid or any of {names}"
+            f"{examples[0].row.path}: no labels for membranes, vessels, fluid or any of {names}"
         )
     return evaluation

@@ -8,7 +8,8 @@ import numpy as np
 from foveal.anatomy import Membrane
 from foveal.erm.model import Membranes
 from foveal.io.labels import UNLABELLED, Example
-from foveal.scoring.summary import Figure, Pool, resample_subjects
+from foveal.scoring.roc import auroc, auroc_interval
+from foveal.scoring.summary import Figure, Pool
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,25 +21,12 @@ class MembraneScore:
 
 def _auroc(structure: str, scores: Sequence[MembraneScore]) -> Iterator[Figure]:
     """A scan in which no retina was found ranks lowest."""
-    subjects, subject = np.unique([s.example.subject for s in scores], return_inverse=True)
-    positive = np.array([s.example.finding == "erm" for s in scores])
-    if positive.all() or not positive.any():
-        return
-    _, level = np.unique([s.found.probability or 0 for s in scores], return_inverse=True)
-
-    def area(weights: np.ndarray) -> float:
-        ill, well = (np.bincount(level, weights * side) for side in (positive, ~positive))
-        pairs = ill.sum() * well.sum()
-        return float(ill @ (well.cumsum() - well / 2) / pairs) if pairs else np.nan
-
-    resampled = [
-        area(np.bincount(picks, minlength=len(subjects))[subject])
-        for picks in resample_subjects(len(subjects))
-    ]
-    low, high = map(float, np.nanpercentile(resampled, [2.5, 97.5]))
-    yield Figure(
-        "auroc", structure, "fraction", area(np.ones(len(scores))), None, low, high, len(subjects)
-    )
+    subjects = [score.example.subject for score in scores]
+    positive = np.array([score.example.finding == "erm" for score in scores])
+    if positive.any() and not positive.all():
+        values = np.array([score.found.probability or 0 for score in scores])
+        area, interval = float(auroc(values, positive)), auroc_interval(values, positive, subjects)
+        yield Figure("auroc", structure, "fraction", area, None, *interval, len(set(subjects)))
 
 
 def summarise_membranes(scores: Sequence[MembraneScore]) -> list[Figure]:

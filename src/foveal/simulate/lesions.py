@@ -71,7 +71,7 @@ def random_drusen(canvas: Canvas, rng: Generator) -> None:
         for _ in range(rng.integers(1, 9)):
             radius = log_uniform(rng, 4, 40)
             bump = dome(x, rng.uniform(0, width), radius, rng.uniform(0.7, 2))
-            lift = (lift**3 + (bump * radius * rng.uniform(0.4, 1.4)) ** 3) ** (1 / 3)
+            lift = (lift**3 + (bump * radius * log_uniform(rng, 0.4, 2.2)) ** 3) ** (1 / 3)
     if kind > 0.5:
         bump = dome(x, rng.uniform(0, width), rng.uniform(30, 130), rng.uniform(0.6, 1.6))
         ripple = np.exp(wave(rng, width, rng.uniform(8, 30)) * rng.uniform(0, 0.35))

@@ -39,7 +39,7 @@ def to_onnx(
             (torch.zeros(*shape),),
             input_names=["image"],
             output_names=list(outputs),
-            dynamic_shapes=(free,),
+            dynamic_shapes=(free,) if free else None,
             opset_version=18,
             optimize=False,
             verbose=False,
@@ -53,6 +53,18 @@ def to_onnx(
     for part in parts:
         del part.metadata_props[:]
     return bytes(model.SerializeToString())
+
+
+def sklearn_to_onnx(classifier: Any, feature_count: int) -> bytes:
+    """A graph from `features` to `probabilities`."""
+    from skl2onnx import to_onnx as convert
+    from skl2onnx.common.data_types import FloatTensorType
+
+    inputs = [("features", FloatTensorType([None, feature_count]))]
+    settings = {"initial_types": inputs, "options": {"zipmap": False}, "target_opset": 18}
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        graph = convert(classifier, name="classifier", **settings)
+    return bytes(graph.SerializeToString())
 
 
 def load_weights(network: nn.Module, graph: bytes) -> None:

@@ -47,10 +47,18 @@ def fingerprint_of(settings: object, arrays: Iterable[np.ndarray]) -> str:
     return digest.hexdigest()
 
 
+def training_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
 def _has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device))
 
 
 def fit(
@@ -60,13 +68,12 @@ def fit(
     schedule: Schedule,
     checkpoint: Path,
     fingerprint: str,
-    compiled: bool = False,
 ) -> None:
     """Train `network` in place. `samples[i]` is an input followed by `loss_of`'s labels.
 
     A checkpoint is resumed only if it has the same `fingerprint` of data and settings.
     """
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = training_device()
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimisers = optimisers_for(network, schedule.learning_rate)
     parts: list[Any] = [network, *optimisers]
@@ -81,16 +88,14 @@ def fit(
             part.load_state_dict(state)
         done = saved["step"]
 
-    halved = _has_fast_bfloat16(device)
-
-    def batch_loss(inputs: Tensor, *labels: Tensor) -> Tensor:
-        with torch.autocast(device.type, torch.bfloat16, enabled=halved):
+    def step_loss(inputs: Tensor, *labels: Tensor) -> Tensor:
+        with mixed_precision(device):
             outputs = network(inputs)
         if isinstance(outputs, Tensor):
             return loss_of(outputs.float(), *labels)
         return loss_of(type(outputs)(*(output.float() for output in outputs)), *labels)
 
-    step_loss = torch.compile(batch_loss) if compiled else batch_loss
+    # No torch.compile: in PyTorch 2.13 with bfloat16 it passes no gradient through upsampling.
     batches = DataLoader(
         samples,
         schedule.batch_size,

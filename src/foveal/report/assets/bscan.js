@@ -1,21 +1,46 @@
 const LINE_COLOURS = ["#ff5d5d", "#ffa63d", "#f4e04d", "#5fe07a", "#3fd6e0", "#7f9cff", "#d98bff", "#ff7ac2"];
 const lineColour = (k) => LINE_COLOURS[k % LINE_COLOURS.length];
 const MEMBRANE_KINDS = [["none", [205, 213, 221]], ["attached", [255, 176, 0]], ["floating", [230, 60, 200]]];
+const MOST_PICTURES = 400;
 
+// A B-scan or an angiogram, with its overlays.
 class BscanView {
   constructor(canvas, data) {
     Object.assign(this, { canvas, data, pictures: new Map() });
-    this.lines = unpack(data.lines);
+    this.lines = data.lines && unpack(data.lines);
     this.deviceLines = data.deviceLines && unpack(data.deviceLines);
+    this.fit(true);
+  }
+
+  // Set the part in view: the retina's rows, or all.
+  fit(toRetina) {
+    const { width, height } = this.data;
     let [top, bottom] = [Infinity, -Infinity];
-    for (const row of this.lines.values) {
+    for (const row of (toRetina && this.lines?.values) || []) {
       if (row < top) top = row;
       if (row > bottom) bottom = row;
     }
     const margin = 0.25 * (bottom - top) + 20;
-    this.retinaRows = top <= bottom
-      ? [Math.max(top - margin, 0), Math.min(bottom + margin, data.height)]
-      : [0, data.height];
+    [top, bottom] = top <= bottom ? [Math.max(top - margin, 0), Math.min(bottom + margin, height)] : [0, height];
+    const excess = this.data.aspect ? this.canvas.clientWidth / this.canvas.clientHeight / this.data.aspect : 1;
+    this.window = { left: 0, top, width, height: bottom - top };
+    if (excess > 1) Object.assign(this.window, { left: (width * (1 - excess)) / 2, width: width * excess });
+    if (excess < 1) Object.assign(this.window, { top: (height * (1 - 1 / excess)) / 2, height: height / excess });
+  }
+
+  get scale() {
+    return [this.canvas.clientWidth / this.window.width, this.canvas.clientHeight / this.window.height];
+  }
+
+  // Between pixel centres and the canvas.
+  toCanvas() {
+    const [[xScale, yScale], { left, top }] = [this.scale, this.window];
+    return [(x) => (x + 0.5 - left) * xScale, (y) => (y + 0.5 - top) * yScale];
+  }
+
+  pointOf(event) {
+    const [box, [xScale, yScale]] = [this.canvas.getBoundingClientRect(), this.scale];
+    return [(event.clientX - box.left) / xScale + this.window.left - 0.5, (event.clientY - box.top) / yScale + this.window.top - 0.5];
   }
 
   boundary(index, k) {
@@ -26,60 +51,79 @@ class BscanView {
     if (!this.pictures.has(url)) {
       const image = Object.assign(new Image(), { src: url });
       this.pictures.set(url, image.decode().then(() => image));
+      if (this.pictures.size > MOST_PICTURES) this.pictures.delete(this.pictures.keys().next().value);
     }
     return this.pictures.get(url);
   }
 
+  // `shown` has a flag for each overlay, and may have a `filter`, a `bold` boundary and `extra(pen)`.
   async draw(index, shown) {
     const { canvas, data } = this;
     const request = (this.latest = {});
-    const fluidUrl = shown.fluid && data.fluid[index];
-    const [image, fluid] = await Promise.all([this.picture(data.bscans[index]), fluidUrl && this.picture(fluidUrl)]);
+    const masks = Object.entries(data.masks).map(([name, urls]) => shown[name] && urls[index]).filter(Boolean);
+    const [image, ...overlays] = await Promise.all([data.bscans[index], ...masks].map((url) => this.picture(url)));
     if (request !== this.latest) return;
 
     const [width, height] = [canvas.clientWidth, canvas.clientHeight];
     [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
     const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
-    const [top, bottom] = shown.fit ? this.retinaRows : [0, data.height];
-    const [xScale, yScale] = [width / data.width, height / (bottom - top)];
-    const frame = [0, -top * yScale, width, data.height * yScale];
+    const [[toX, toY], [xScale, yScale]] = [this.toCanvas(), this.scale];
+    const frame = [toX(-0.5), toY(-0.5), data.width * xScale, data.height * yScale];
+    pen.filter = shown.filter ?? "none";
     pen.drawImage(image, ...frame);
-    pen.globalAlpha = 0.5;
-    if (fluid) pen.drawImage(fluid, ...frame);
+    Object.assign(pen, { filter: "none", globalAlpha: 0.5 });
+    for (const overlay of overlays) pen.drawImage(overlay, ...frame);
     pen.globalAlpha = 1;
 
-    const stroke = (line, colour) => {
-      pen.strokeStyle = colour;
+    const stroke = (line, colour, bold) => {
+      Object.assign(pen, { strokeStyle: colour, lineWidth: bold ? 2.4 : 1.3 });
       for (const trusted of [true, false]) {
         pen.setLineDash(trusted ? [] : [2, 4]);
-        pen.stroke(new Path2D(pathData(line, trusted, (x) => (x + 0.5) * xScale, (y) => (y + 0.5 - top) * yScale)));
+        pen.stroke(new Path2D(pathData(line, trusted, toX, toY)));
       }
     };
-    pen.lineWidth = 1.3;
-    if (shown.boundaries) data.lines.names.forEach((_, k) => stroke(this.boundary(index, k), lineColour(k)));
-    if (shown.device) {
+    if (shown.boundaries) data.lines?.names.forEach((_, k) => stroke(this.boundary(index, k), lineColour(k), k === shown.bold));
+    if (shown.device && data.deviceLines) {
       const count = data.deviceLines.names.length;
       for (let k = 0; k < count; k++) stroke(slice(this.deviceLines, index * count + k, data.width), "#fff");
     }
-    if (shown.erm) {
+    if (shown.erm && data.erm) {
       this.boundary(index, 0).values.forEach((row, x) => {
         const kind = Number(data.erm[index][x]);
         if (kind !== 1 && kind !== 2) return;
         pen.fillStyle = `rgb(${MEMBRANE_KINDS[kind][1]})`;
-        pen.fillRect(x * xScale, Math.max((row - top) * yScale - 26, 0), xScale + 0.5, 4);
+        pen.fillRect(toX(x - 0.5), Math.max(toY(row) - 26, 0), xScale + 0.5, 4);
       });
     }
-    if (data.lateralUm && data.unit !== "px") {
-      drawScaleBar(pen, height, (200 / data.lateralUm) * xScale, (200 / data.scale) * yScale);
+    for (const { 0: run, index: x } of data.edited?.[index].matchAll(/1+|2+/g) ?? []) {
+      pen.fillStyle = run[0] === "1" ? "#5fd4c4" : "#ff5d5d38";
+      pen.fillRect(toX(x - 0.5), 0, run.length * xScale, run[0] === "1" ? 4 : height);
     }
-    canvas.dataset.drawn = index;
+    pen.setLineDash([]);
+    pen.lineWidth = 1.3;
+    if (data.lateralUm && data.rowUm) drawScaleBar(pen, height, (200 / data.lateralUm) * xScale, (200 / data.rowUm) * yScale);
+    shown.extra?.(pen);
+    Object.assign(canvas.dataset, { drawn: index, window: JSON.stringify(Object.values(this.window)) });
+  }
+
+  thickness(index, layer) {
+    const [top, bottom] = this.data.layers[layer].map((k) => this.boundary(index, k));
+    return {
+      values: top.values.map((row, x) => (bottom.values[x] - row) * (this.data.rowUm ?? 1)),
+      trusted: top.trusted.map((trusted, x) => trusted && bottom.trusted[x]),
+    };
   }
 }
 
 function drawScaleBar(pen, height, across, up) {
   Object.assign(pen, { strokeStyle: "#fff", fillStyle: "#fff", font: "11px system-ui, sans-serif" });
-  pen.setLineDash([]);
   pen.stroke(new Path2D(`M14 ${height - 14 - up}v${up}h${across}`));
   pen.fillText("200 µm", 20, height - 20);
+}
+
+// Each checkbox `show-<name>` as a flag of that name.
+function switchedOn() {
+  const boxes = document.querySelectorAll("input[id^=show-]");
+  return Object.fromEntries([...boxes].map((box) => [box.id.slice(5), box.checked]));
 }

@@ -30,8 +30,6 @@ function drawMap(enFace, layer) {
   byId("scale-ticks").replaceChildren(
     ...labels.map((label) => Object.assign(document.createElement("span"), { textContent: label })),
   );
-  byId("map-title").hidden = isMembrane;
-  byId("erm-title").hidden = !isMembrane;
 }
 
 // The grid, each sector's mean, the names of the sides, and the B-scan in view.
@@ -41,7 +39,7 @@ function drawGrid(data, layer, index) {
   svg.replaceChildren();
   const scale = MAP_SIZE / 2 / (enFace?.half ?? 2);
   const toMap = (point) => point.map((mm) => MAP_SIZE / 2 + mm * scale);
-  if (enFace) addSvg(svg, "path", { class: "current", d: `M${enFace.lines[index].map(toMap).join("L")}` });
+  if (enFace?.lines) addSvg(svg, "path", { class: "current", d: `M${enFace.lines[index].map(toMap).join("L")}` });
   if (!grid) return;
 
   const centre = grid.centre ?? [0, 0];
@@ -52,16 +50,16 @@ function drawGrid(data, layer, index) {
   const ring = (mm) => addSvg(svg, "circle", { cx: at(0, 0)[0], cy: at(0, 0)[1], r: mm * scale });
   const spokes = (angles, from, to) => addSvg(svg, "path", { d: angles.map((a) => `M${at(from, a)}L${at(to, a)}`).join("") });
   const mean = (region, [x, y]) => {
-    const value = data.thickness[`${layer}/${region}`];
+    const value = data.means[`${layer}/${region}`];
     if (value !== undefined) addSvg(svg, "text", { x, y, class: "mean" }, value === null ? "–" : Math.round(value));
   };
   const diagonals = [45, 135, 225, 315];
   let sides = Object.values(enFace?.sides ?? {});
   grid.radii.forEach(ring);
   if (grid.kind === "etdrs") {
-    if (sides.length) spokes(diagonals, grid.radii[0], grid.radii[2]);
+    if (sides.length) spokes(diagonals, grid.radii[0], grid.radii.at(-1));
     mean("center", at(0, 0));
-    for (const [name, mm] of [["inner", 1], ["outer", 2.25]]) {
+    for (const [name, mm] of [["inner", 1], ["outer", 2.25]].slice(0, grid.radii.length - 1)) {
       sides.forEach((side, turn) => mean(`${name}_${side}`, at(mm, 90 * turn)));
       if (!sides.length) mean(`${name}_ring`, at(mm, 0));
     }
@@ -94,4 +92,47 @@ function drawProfile(svg, line, labels) {
     const d = pathData(line, trusted, (i) => toX((i + 0.5) / line.values.length), toY);
     addSvg(svg, "path", { class: trusted ? "curve" : "curve doubtful", d });
   }
+}
+
+const LAYER_LABELS = { erm: "Membrane", rpe_elevation: "RPE elevation" };
+
+function listLayers(data) {
+  const select = byId("layer");
+  const [chosen, names] = [select.value, Object.keys(data.enFace?.maps ?? data.layers)];
+  const label = (name) => LAYER_LABELS[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+  select.replaceChildren(...names.map((name) => new Option(label(name), name)));
+  select.value = [chosen, data.rnflProfile && "RNFL", names[0]].find((name) => names.includes(name)) ?? "";
+}
+
+// The parts of map.html that this scan has, and its map.
+function drawMapPanel(data, layer) {
+  const { enFace, grid } = data;
+  const [title, unit] = layer === "erm" ? ["Location", "experimental"] : [data.measure === "density" ? "Density" : "Thickness", data.unit];
+  byId("map-title").replaceChildren(`${title} `, Object.assign(document.createElement("span"), { className: "muted", textContent: unit }));
+  byId("map-frame").classList.toggle("plain", !enFace);
+  for (const [id, has] of [["map-frame", enFace || grid], ["map", enFace], ["scale", enFace], ["profile", !enFace && !grid]]) {
+    byId(id).toggleAttribute("hidden", !has);
+  }
+  const notes = [enFace?.lines && "Pale areas are doubtful.", enFace && !grid && "No grid: spacing is unknown, or this is not the macula."];
+  byId("map-note").textContent = notes.filter(Boolean).join(" ");
+  if (enFace && layer) drawMap(enFace, layer);
+}
+
+// What follows the B-scan in view: its line on the map, or its own profile.
+function drawBesideBscan(view, layer, index) {
+  const { data } = view;
+  if (data.enFace || data.grid) return drawGrid(data, layer, index);
+  const end = data.lateralUm ? `${((data.width * data.lateralUm) / 1000).toFixed(1)} mm` : `${data.width} px`;
+  if (layer) drawProfile(byId("profile"), view.thickness(index, layer), ["0", end]);
+}
+
+function pointOnMap(enFace, event) {
+  const box = byId("grid").getBoundingClientRect();
+  return [(event.clientX - box.left) / box.width, (event.clientY - box.top) / box.height].map((share) => (2 * share - 1) * enFace.half);
+}
+
+function nearestBscan(enFace, [x, y]) {
+  const distances = enFace.lines.map(([[x0, y0], [x1, y1]]) =>
+    Math.abs((x1 - x0) * (y - y0) - (y1 - y0) * (x - x0)) / Math.hypot(x1 - x0, y1 - y0));
+  return distances.indexOf(Math.min(...distances));
 }

@@ -10,7 +10,6 @@ from tqdm import tqdm
 
 from foveal.anatomy import Membrane
 from foveal.erm.model import at_working_size
-from foveal.errors import InputError
 from foveal.io.labels import UNLABELLED, Example
 from foveal.layers.model import load_model
 from foveal.layers.prepare import nearest_columns
@@ -18,6 +17,7 @@ from foveal.models.runtime import usable_cores
 from foveal.scan import Scan
 from foveal.simulate import lesions, variation
 from foveal.simulate.canvas import Canvas, fill_gaps
+from foveal.training.folds import deal_subjects
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,16 +82,5 @@ def load_cases(examples: Sequence[Example]) -> list[Case]:
 
 
 def subject_folds(cases: Sequence[Case], count: int, seed: int) -> np.ndarray:
-    """A fold for each case. Subjects of each finding are dealt evenly."""
-    findings: dict[str, set[str]] = {}
-    for case in cases:
-        findings.setdefault(case.subject, set()).add(case.finding)
-    for finding in ("erm", "normal"):
-        if (have := sum(finding in own for own in findings.values())) < count:
-            raise InputError(
-                f"{count} folds need {count} subjects labelled {finding}; there are {have}"
-            )
-    shuffled = map(str, np.random.default_rng(seed).permutation(sorted(findings)))
-    dealt = sorted(shuffled, key=lambda s: ("erm" in findings[s], "normal" in findings[s]))
-    fold_of = {subject: turn % count for turn, subject in enumerate(dealt)}
-    return np.array([fold_of[case.subject] for case in cases])
+    items = [(case.subject, case.finding) for case in cases]
+    return deal_subjects(items, count, seed, ("erm", "normal"))

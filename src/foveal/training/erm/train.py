@@ -12,21 +12,19 @@ from typing import Any
 
 import numpy as np
 import torch
-from skl2onnx import to_onnx as sklearn_to_onnx
-from skl2onnx.common.data_types import FloatTensorType
 from sklearn.linear_model import LogisticRegression
 
 from foveal.erm.features import feature_names
 from foveal.erm.model import MembraneModel, bscan_score
 from foveal.erm.strip import ASCANS_PER_OUTPUT, STRIP_ROWS
-from foveal.io.labels import read_examples
+from foveal.io.labels import Example
 from foveal.models.file import ModelFile, save_model
 from foveal.models.runtime import usable_cores
 from foveal.training.erm.cases import Case, load_cases, subject_folds
 from foveal.training.erm.network import Ensemble, MembraneNet, Strips, membrane_loss
 from foveal.training.erm.points import CLASSIFIERS, draw_points
 from foveal.training.erm.selection import SELECTORS
-from foveal.training.export import to_onnx
+from foveal.training.export import sklearn_to_onnx, to_onnx
 from foveal.training.loop import Schedule, fingerprint_of, fit, prepare_output
 
 _LEAST_SPECIFICITY = 0.97
@@ -41,7 +39,7 @@ class Settings:
     method: str = "default"
     folds: int = 3
     seed: int = 0
-    steps: int = 800  # for each fold's network
+    steps: int = 1500  # for each fold's network
     window: int = 15
     bins: int = 13
     selector: str = "cfs"
@@ -111,16 +109,14 @@ class _Features:
         classifier = CLASSIFIERS[settings.classifier](settings.seed).fit(
             features[:, chosen], classes
         )
-        inputs = [("features", FloatTensorType([None, len(chosen)]))]
-        graph = sklearn_to_onnx(
-            classifier, name="erm", initial_types=inputs, options={"zipmap": False}, target_opset=18
-        )
         card = {
             key: getattr(settings, key)
             for key in ("method", "window", "bins", "selector", "classifier")
         }
         card["features"] = [feature_names(settings.bins)[k] for k in chosen]
-        return card | {"classes": classifier.classes_.tolist()}, graph.SerializeToString()
+        return card | {"classes": classifier.classes_.tolist()}, sklearn_to_onnx(
+            classifier, len(chosen)
+        )
 
     def final(self) -> Fitted:
         return self.fit(np.ones(self.case.max() + 1, bool))
@@ -137,9 +133,9 @@ def calibration(scores: np.ndarray, positive: np.ndarray) -> dict[str, Any]:
     }
 
 
-def train_erm(manifests: Sequence[Path], output: Path, settings: Settings) -> None:
+def train_erm(examples: Sequence[Example], output: Path, settings: Settings) -> None:
     checkpoint = prepare_output(output)
-    cases = load_cases(read_examples(manifests, "train"))
+    cases = load_cases(examples)
     folds = subject_folds(cases, settings.folds, settings.seed)
     method = (
         _Features(cases, settings)

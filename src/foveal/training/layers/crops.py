@@ -43,7 +43,7 @@ class Crops:
     def draw(self, rng: Generator) -> Canvas:
         source = self.sources[rng.choice(len(self.sources), p=self.chances)]
         # Some crops stay close to their source, so that the labels' own device is learnt well.
-        gentle = rng.random() < 0.25
+        gentle = rng.random() < 0.33
         canvas, contour = _cut_flat_strip(source, rng, gentle)
         if self.paint and not gentle:
             _paint(canvas, rng)

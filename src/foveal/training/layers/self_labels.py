@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from foveal.results.tables import write_csv
 # Mirrored or not, vertical zoom, and gamma.
 _VIEWS = ((False, 1.0, 1.0), (True, 1.0, 1.0), (False, 1.15, 0.8), (True, 0.88, 1.25))
 _MOST_SPREAD_UM = 12
+_WIDEST_BRIDGE = 0.2  # of the width
 
 
 def _flatten_rpe(rows: np.ndarray, usual_thickness: float) -> None:
@@ -25,6 +27,17 @@ def _flatten_rpe(rows: np.ndarray, usual_thickness: float) -> None:
     sound = thickness < 1.3 * usual_thickness
     typical = np.median(thickness[sound]) if sound.sum() > 30 else 0.9 * usual_thickness
     rows[BM] = np.where(thickness < 1.3 * typical, rows[BM], rows[OS_RPE] + typical)
+
+
+def _bridge_bm(rows: np.ndarray) -> None:
+    """Under drusen BM is hidden, and runs straight between the places where it is seen."""
+    seen = np.flatnonzero(np.isfinite(rows[BM]))
+    for left, right in pairwise(seen):
+        if 1 < right - left < _WIDEST_BRIDGE * rows.shape[1]:
+            gap = slice(left, right + 1)
+            line = np.linspace(rows[BM, left], rows[BM, right], right - left + 1)
+            if np.mean(rows[OS_RPE, gap] < line - 3) > 0.6 and not (rows[:BM, gap] > line).any():
+                rows[BM, gap] = line
 
 
 def _label(model: LayerModel, example: Example, stem: Path) -> float:
@@ -49,7 +62,9 @@ def _label(model: LayerModel, example: Example, stem: Path) -> float:
     agreed = (np.ptp(rows, axis=0) * axial_um < _MOST_SPREAD_UM) & (trusted.mean(0) >= 0.5)
     kept = np.where(agreed, rows.mean(0), np.nan)
     diagnosis = example.row.text("label")
-    if diagnosis != "amd":
+    if diagnosis == "amd":
+        _bridge_bm(kept)
+    else:
         _flatten_rpe(kept, model.file.card["usual_thickness_px"][OS_RPE] / zoom)
     is_disc = disc.mean(0) > 0.7
     cells = [

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from foveal.anatomy import BOUNDARIES
-from foveal.io.labels import Example, read_examples
-from foveal.layers.model import load_model
-from foveal.layers.prepare import SIZE_MULTIPLE
+from foveal.anatomy import BOUNDARIES, WORKING_AXIAL_UM
+from foveal.io.labels import Example, Labels
+from foveal.layers.model import LayerModel, load_model
+from foveal.layers.prepare import SIZE_MULTIPLE, working_width
 from foveal.models.file import save_model
+from foveal.models.runtime import usable_cores
 from foveal.simulate.canvas import Canvas
 from foveal.training.export import load_weights, to_onnx
 from foveal.training.layers.crops import Crops
@@ -27,35 +28,34 @@ class Settings:
     schedule: Schedule
     seed: int = 0
     paint: bool = True
-    compiled: bool = False
     start_from: str | None = None
     shares: Sequence[float] | None = None  # of the crops, per manifest; equal if not given
 
 
-def train_layers(manifests: Sequence[Path], output: Path, settings: Settings) -> None:
-    """Train on the `train` split. Rerunning an interrupted call resumes it."""
+def train_layers(examples: Sequence[Example], output: Path, settings: Settings) -> None:
+    """Rerunning an interrupted call resumes it."""
     checkpoint = prepare_output(output)
-    examples = read_examples(manifests, "train")
     labels = [example.load() for example in examples]
     names = boundary_names_of(examples, labels)
+    start = load_model(settings.start_from) if settings.start_from else None
     canvases = [
-        to_canvas(item, names, example.axial_um, example.lateral_um)
+        to_canvas(item, names, _axial_um(example, item, start), example.lateral_um)
         for example, item in zip(examples, labels, strict=True)
     ]
     examples = [example for example, canvas in zip(examples, canvases, strict=True) if canvas]
     sources = [canvas for canvas in canvases if canvas]
-    parent = load_model(settings.start_from).file if settings.start_from else None
+    parent = start.file if start else None
 
     torch.manual_seed(settings.seed)
     network = LayerNet(len(names))
     if parent:
         load_weights(network, parent.graph)
     paint = settings.paint and names == BOUNDARIES
-    crops = Crops(sources, _chances(manifests, examples, settings.shares), paint, settings.seed)
+    crops = Crops(sources, _chances(examples, settings.shares), paint, settings.seed)
     training = {**asdict(settings.schedule), "seed": settings.seed, "painted_disease": paint}
     arrays = [array for source in sources for array in (source.image, source.rows, source.fluid)]
     fingerprint = fingerprint_of([training, parent and parent.sha256], [crops.chances, *arrays])
-    fit(network, layer_loss, crops, settings.schedule, checkpoint, fingerprint, settings.compiled)
+    fit(network, layer_loss, crops, settings.schedule, checkpoint, fingerprint)
 
     has_fluid = paint or any(source.fluid.any() for source in sources)
     card = {
@@ -75,10 +75,17 @@ def train_layers(manifests: Sequence[Path], output: Path, settings: Settings) ->
     checkpoint.unlink(missing_ok=True)
 
 
-def _chances(
-    manifests: Sequence[Path], examples: Sequence[Example], shares: Sequence[float] | None
-) -> np.ndarray:
+def _axial_um(example: Example, labels: Labels, start: LayerModel | None) -> float | None:
+    """Without spacing, go on at the scale at which the starting model sees the image."""
+    if example.axial_um or start is None:
+        return example.axial_um
+    columns = working_width(labels.pixels.shape[1], example.lateral_um)
+    return WORKING_AXIAL_UM * start.find_zoom(labels.pixels[None], columns, usable_cores())[0]
+
+
+def _chances(examples: Sequence[Example], shares: Sequence[float] | None) -> np.ndarray:
     """Within a manifest's share, every subject is drawn equally often."""
+    manifests = dict.fromkeys(example.row.path for example in examples)
     share = dict(zip(manifests, shares or [1.0] * len(manifests), strict=True))
     scans = Counter((example.row.path, example.subject) for example in examples)
     subjects = Counter(path for path, _ in scans)

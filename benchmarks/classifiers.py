@@ -1,0 +1,78 @@
+"""Proof of the classifiers' machinery: python benchmarks/classifiers.py WORK_DIR [PART]...
+
+The parts are dropout, membranes and shuffles. No image here has a glaucoma label.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from common import DATA, with_interval
+from PIL import Image
+
+from foveal.acquisition import Acquisition
+from foveal.cli import main
+from foveal.io.labels import read_examples
+from foveal.layers.prepare import resize
+from foveal.octa.classifier import SVM_METHODS
+from foveal.results.tables import write_csv
+from foveal.simulate.angiogram import paint_dropout
+from foveal.training.glaucoma.cohort import read_cohorts, with_folds
+from foveal.training.glaucoma.report import write_report
+from foveal.training.glaucoma.study import Plan, study_plexus
+from foveal.training.glaucoma.svm import features_of, svm_trials
+from foveal.training.glaucoma.trial import best_of
+
+
+def painted_cohort(work):
+    """rossa_octa, with simulated dropout in a random half; and each image's wedge."""
+    (folder := work / "images").mkdir(parents=True, exist_ok=True)
+    examples, rng = read_examples([DATA / "rossa_octa" / "manifest.csv"]), np.random.default_rng(0)
+    rows, wedges = [], []
+    for example, is_painted in zip(examples, rng.permutation(len(examples)) % 2, strict=True):
+        labels = example.load()
+        painted, wedge = paint_dropout(labels.pixels, labels.masks["vessels"], rng)
+        Image.fromarray(painted if is_painted else labels.pixels).save(
+            folder / f"{example.subject}.png"
+        )
+        rows.append((f"{example.subject}.png", example.subject, is_painted))
+        wedges.append(wedge)
+    write_csv(folder / "manifest.csv", ("image", "subject", "label"), rows)
+    (cohort,), _ = read_cohorts([folder / "manifest.csv"], Acquisition(), (None, None), 5, 0)
+    return cohort, wedges
+
+
+def dropout(work):
+    cohort, wedges = painted_cohort(work)
+    (folder := work / "dropout").mkdir(exist_ok=True)
+    outcome = study_plexus(cohort, Plan(), folder)
+    for row in write_report([outcome], Plan(), folder)[0]["methods"]:
+        print(f"{row['method']}: AUROC {row['mean']:.3f}", np.round(row["interval"], 3))
+    trial = outcome.chosen["cnn"]
+    hits = [
+        (k, wedges[k].flat[resize(trial.heat_maps[k].astype("f4"), *wedges[k].shape).argmax()])
+        for k in np.flatnonzero(cohort.positive & (trial.test > 0))
+    ]
+    print(f"Grad-CAM peaks in the wedge in {with_interval(hits)} of {len(hits)} true positives")
+
+
+def membranes(work):
+    options = ["--positive", "erm", "--method", "cnn", "-o", str(work / "membranes")]
+    main(["train", "glaucoma", str(DATA / "octdl" / "manifest.csv"), *options])
+
+
+def shuffles(work):
+    cohort, _ = painted_cohort(work)
+    for method, features in features_of(cohort.scans, SVM_METHODS).items():
+        areas = []
+        for seed in range(20):  # each subject has one image
+            labels = np.random.default_rng(seed).permutation(cohort.positive)
+            shuffled = with_folds(None, cohort.scans, cohort.subjects, labels, 5, seed)
+            best = best_of(list(svm_trials(method, features, shuffled)), shuffled)
+            areas.append(best.areas(shuffled, "test").mean())
+        print(f"{method}, labels shuffled: mean AUROC {np.mean(areas):.3f}, sd {np.std(areas):.3f}")
+
+
+if __name__ == "__main__":
+    for part in sys.argv[2:] or ["dropout", "membranes", "shuffles"]:
+        {"dropout": dropout, "membranes": membranes, "shuffles": shuffles}[part](Path(sys.argv[1]))

@@ -1,0 +1,68 @@
+"""What the benchmarks share."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from foveal.io.labels import read_examples
+from foveal.scoring.summary import bootstrap_ratio
+
+DATA = Path(os.environ.get("FOVEAL_DATA", "../shared/data")).absolute()
+
+# Run through a small parent: a child's peak memory starts at its parent's.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3))
+"""
+
+
+def validation(*names):
+    return read_examples([DATA / name / "manifest.csv" for name in names], "val")
+
+
+def with_interval(pairs):
+    """The mean of (subject, value) pairs, with its 95% interval over subjects."""
+    sums = defaultdict(lambda: np.zeros(2))
+    for subject, value in pairs:
+        sums[subject] += (value, 1)
+    totals, counts = np.array(list(sums.values())).T
+    low, high = bootstrap_ratio(totals, counts)
+    return f"{totals.sum() / counts.sum():.2f} ({low or 0:.2f} to {high or 0:.2f})"
+
+
+def seconds(work, repeats):
+    """The median, after one call to warm up."""
+    times = []
+    for _ in range(repeats + 1):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def command(name, *arguments, out=None):
+    """Time and the largest process's memory: of one run into `out`, or the median of three."""
+    runs = []
+    for _ in range(1 if out else 3):
+        with tempfile.TemporaryDirectory() as scratch:
+            call = [sys.executable, "-m", "foveal", *map(str, arguments), "-o", out or scratch]
+            printed = subprocess.check_output([sys.executable, "-c", MEASURE, *call])
+            runs.append([float(figure) for figure in printed.split()])
+    duration, megabytes = np.median(runs, 0)
+    print(f"{name}: {duration:.2f} s, {megabytes:.0f} MB", flush=True)
+
+
+def chromium(playwright):
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)

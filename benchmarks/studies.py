@@ -1,0 +1,70 @@
+"""Whole studies of simulated scans: python benchmarks/studies.py"""
+
+import os
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from common import chromium, command
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+from foveal.report.pages import cohort_page
+from foveal.results.cohort import load_cohort
+from foveal.simulate.eye import Eye, simulate_scan
+
+
+def linked(originals, folder, count):
+    folder.mkdir()
+    for number in range(count):
+        original = originals[number % len(originals)]
+        os.link(original, folder / f"{number}{original.suffix}")
+    return folder
+
+
+def volumes(scan, folder):
+    np.save(original := folder / "volume.npy", scan.pixels)
+    spacing = ("--axial-um", 3.87, "--lateral-um", scan.lateral_um, "--slice-um", scan.slice_um)
+    for count in (10, 100):
+        inputs = linked([original], folder / f"volumes{count}", count)
+        command(f"{count} volumes", "analyze", inputs, *spacing, out=folder / f"out{count}")
+    for kind in ("wide", "boundaries", "nifti"):
+        command(
+            f"Export 10 as {kind}", "export", folder / "out10", "--format", kind, out=folder / kind
+        )
+
+
+def images(scan, folder):
+    originals = [folder / f"{index}.png" for index in range(len(scan.pixels))]
+    for path, pixels in zip(originals, scan.pixels, strict=True):
+        Image.fromarray(pixels).save(path)
+    inputs = linked(originals, folder / "images", 2000)
+    for name in ("2,000 images, no reports", "The same again"):
+        command(name, "analyze", inputs, "--no-report", out=folder / "out")
+
+
+def large_cohort_page(folder):
+    records = load_cohort(folder / "out") * 5
+    rows = [replace(r, row=r.row | {"scan": f"scan_{k}"}) for k, r in enumerate(records)]
+    (path := folder / "index.html").write_text(cohort_page(rows), encoding="utf-8")
+    with sync_playwright() as playwright:
+        page = chromium(playwright).new_page()
+        for name, action in (
+            ("opens", lambda: page.goto(path.as_uri())),
+            ("sorts", lambda: page.click("th.num button")),
+            ("filters", lambda: page.fill("#filter", "scan_99")),
+        ):
+            start = time.perf_counter()
+            action()
+            page.evaluate("new Promise(requestAnimationFrame)")
+            print(f"A page of {len(rows)} rows {name} in {time.perf_counter() - start:.2f} s")
+
+
+if __name__ == "__main__":
+    volume = simulate_scan(Eye(oedema_um=200), bscans=49)[0]
+    with tempfile.TemporaryDirectory() as scratch:
+        volumes(volume, Path(scratch))
+        images(volume, Path(scratch))
+        large_cohort_page(Path(scratch))

@@ -1,0 +1,62 @@
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from tqdm import tqdm
+
+from foveal.errors import InputError
+from foveal.export import labels, tables
+from foveal.export.selection import Item, new_folder, select
+from foveal.io.readers import is_dicom
+from foveal.results.tables import write_csv
+
+
+def _writer(kind: str) -> Callable[[Item, Path], list[dict[str, object]] | None]:
+    if kind == "dicom":
+        from foveal.export.dicom import write_dicom
+
+        return write_dicom
+    if kind == "manifest":
+        return tables.write_training_data
+    return tables.write_boundaries if kind == "boundaries" else labels.write_nifti
+
+
+def _applies(kind: str, item: Item) -> bool:
+    if item.record.status == "failed":
+        return False
+    if kind == "dicom":
+        source = Path(item.record.row["source"])
+        return is_dicom(source) or not source.exists()
+    return kind != "boundaries" or not item.record.is_angiogram
+
+
+def run(arguments: Namespace) -> int:
+    kind, output = arguments.format, arguments.output
+    if kind == "dicom" and arguments.anonymous:
+        raise InputError("a DICOM Segmentation must name its patient, so it cannot be --anonymous")
+    accepted = arguments.accepted or kind == "manifest"
+    items = select(arguments.folder, accepted, arguments.anonymous, arguments.keep)
+    if kind == "wide":
+        path = output / "wide.csv" if output.is_dir() or not output.suffix else output
+        tables.write_wide(items, path)
+        print(f"Wrote {len(items)} scans to {path}", file=sys.stderr)
+        return 0
+
+    if not (suited := [item for item in items if _applies(kind, item)]):
+        needs = {"dicom": "was read from DICOM", "boundaries": "has boundaries"}
+        raise InputError(f"no scan {needs.get(kind, 'was analysed')}")
+    new_folder(output)
+    write, rows, failures = _writer(kind), [], 0
+    for item in tqdm(suited, unit="scan", disable=None, leave=False):
+        try:
+            rows += write(item, output) or []
+        except InputError as error:
+            failures += 1
+            tqdm.write(f"failed  {error}", sys.stderr)
+    if kind == "manifest":
+        columns = [name for name in tables.MANIFEST_COLUMNS if any(name in row for row in rows)]
+        write_csv(output / "manifest.csv", columns, ([*map(row.get, columns)] for row in rows))
+    skipped = f"; {len(items) - len(suited)} do not have this form" * (len(suited) < len(items))
+    print(f"Wrote {len(suited) - failures} scans to {output}{skipped}", file=sys.stderr)
+    return 1 if failures else 0

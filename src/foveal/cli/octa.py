@@ -1,0 +1,3 @@
+from foveal.cli.analyze import run
+
+__all__ = ["run"]

@@ -1,0 +1,125 @@
+"""A DICOM Segmentation of a result. It carries the patient's attributes, as it must."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import highdicom as hd
+import numpy as np
+import pydicom
+from pydicom.dataset import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+from pydicom.tag import Tag
+
+from foveal import __version__
+from foveal.batch.reopen import reopen_scan, source_of
+from foveal.errors import InputError
+from foveal.export.labels import label_volume
+from foveal.export.selection import Item
+from foveal.files import atomic_write
+from foveal.io.dicom_header import join_slices, parts_of, quietly
+
+# A Segmentation must repeat these, and they may be empty; anonymisers often remove them.
+_REPEATED = (
+    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber"),
+    *("StudyID", "StudyDate", "StudyTime", "ReferringPhysicianName"),
+)
+
+
+def _as_source(path: Path) -> Dataset:
+    dataset = pydicom.dcmread(path, stop_before_pixels=True)
+    for keyword in _REPEATED:
+        dataset.setdefault(keyword, None)
+    dataset.setdefault("NumberOfFrames", 1)
+    return dataset
+
+
+def _lend_geometry(source: Dataset) -> None:
+    """Most OCT has no place in the patient's frame, and highdicom cannot write a volume without."""
+    source.FrameOfReferenceUID = hd.UID()
+    source.SharedFunctionalGroupsSequence = [shared := Dataset()]
+    shared.PixelMeasuresSequence = hd.PixelMeasuresSequence((1.0, 1.0), 1.0)
+    shared.PlaneOrientationSequence = hd.PlaneOrientationSequence("PATIENT", (1, 0, 0, 0, 1, 0))
+    source.PerFrameFunctionalGroupsSequence = [Dataset() for _ in range(source.NumberOfFrames)]
+    for number, frame in enumerate(source.PerFrameFunctionalGroupsSequence):
+        frame.PlanePositionSequence = hd.PlanePositionSequence("PATIENT", (0, 0, number))
+
+
+def _withdraw_geometry(segmentation: Dataset, measures: Sequence[Dataset] | None) -> None:
+    """Leave each frame tied to its source frame by reference alone, as the standard allows."""
+    for keyword in (
+        "FrameOfReferenceUID",
+        "PositionReferenceIndicator",
+        "DimensionOrganizationType",
+    ):
+        segmentation.pop(keyword, None)
+    (shared,) = segmentation.SharedFunctionalGroupsSequence
+    del shared.PlaneOrientationSequence, shared.PixelMeasuresSequence
+    if measures:
+        shared.PixelMeasuresSequence = measures
+    index = segmentation.DimensionIndexSequence[-1]
+    index.DimensionIndexPointer = Tag("InStackPositionNumber")
+    index.FunctionalGroupPointer = Tag("FrameContentSequence")
+    index.DimensionDescriptionLabel = "B-scan"
+    for frame in segmentation.PerFrameFunctionalGroupsSequence:
+        number = round(frame.pop("PlanePositionSequence")[0].ImagePositionPatient[2]) + 1
+        (content,) = frame.FrameContentSequence
+        content.StackID, content.InStackPositionNumber = "1", number
+        content.DimensionIndexValues = [content.DimensionIndexValues[0], number]
+
+
+def _descriptions(item: Item, names: list[str]) -> list[hd.seg.SegmentDescription]:
+    algorithm = hd.AlgorithmIdentificationSequence(
+        "Foveal", codes.DCM.ArtificialIntelligence, __version__
+    )
+    kind = "SEMIAUTOMATIC" if item.record.row.get("corrected") else "AUTOMATIC"
+    return [
+        hd.seg.SegmentDescription(
+            number,
+            name,
+            codes.SCT.MorphologicallyAbnormalStructure if name == "fluid" else codes.SCT.Tissue,
+            Code(name[:16], "99FOVEAL", name),
+            kind,
+            algorithm,
+        )
+        for number, name in enumerate(names, 1)
+    ]
+
+
+def write_dicom(item: Item, folder: Path) -> None:
+    """One Segmentation for each of the source's files."""
+    labels, names = label_volume(item.found(), reopen_scan(item.record).pixels.shape)
+    source = source_of(item.record)
+    scans = join_slices([part for path in source.files for part in parts_of(path)])
+    parts, series, done = scans[source.series - 1], hd.UID(), 0
+    with quietly():
+        for number, part in enumerate(parts, 1):
+            dataset = _as_source(part.path)
+            (shared,) = dataset.get("SharedFunctionalGroupsSequence") or [Dataset()]
+            _lend_geometry(dataset)
+            frames = np.zeros((dataset.NumberOfFrames, *labels.shape[1:]), np.uint8)
+            frames[list(part.frames)] = labels[done : (done := done + len(part.frames))]
+            try:
+                segmentation = hd.seg.Segmentation(
+                    [dataset],
+                    frames,
+                    hd.seg.SegmentationTypeValues.BINARY,
+                    _descriptions(item, names),
+                    series_instance_uid=series,
+                    series_number=900,
+                    sop_instance_uid=hd.UID(),
+                    instance_number=number,
+                    manufacturer="Foveal",
+                    manufacturer_model_name="Foveal",
+                    software_versions=__version__,
+                    device_serial_number="0",
+                    series_description="Foveal segmentation, for research",
+                )
+            except (AttributeError, KeyError, TypeError, ValueError) as error:
+                # Its words are left out: they may quote the header.
+                cause = f"lacks what a Segmentation needs ({type(error).__name__})"
+                raise InputError(f"{part.path.name} {cause}") from error
+            _withdraw_geometry(segmentation, shared.get("PixelMeasuresSequence"))
+            suffix = f"_{number}" if len(parts) > 1 else ""
+            with atomic_write(folder / f"{item.name}{suffix}.dcm") as file:
+                segmentation.save_as(file, enforce_file_format=True)

@@ -1,0 +1,51 @@
+"""En face projections of a flow volume, between Foveal's boundaries."""
+
+import numpy as np
+
+from foveal.acquisition import Acquisition
+from foveal.errors import InputError
+from foveal.segmentation import Segmentation
+
+# Each slab's top and bottom: a boundary, and micrometres below it.
+SLABS = {
+    "superficial": (("ILM", 0), ("IPL_INL", -17)),
+    "intermediate": (("IPL_INL", -17), ("IPL_INL", 22)),
+    "deep": (("IPL_INL", 22), ("OPL_ONL", 0)),
+    "retina": (("ILM", 0), ("OPL_ONL", 0)),
+}
+
+
+def project_flow(
+    flow: np.ndarray, segmentation: Segmentation, axial_um: float, how: str = "max"
+) -> dict[str, np.ndarray]:
+    """The `max` or `mean` of (B-scans, height, width) flow in each slab, as (B-scans, width).
+
+    `segmentation` is of the structural volume on the same grid. Without a retina the result is
+    NaN; where a slab thins out to nothing, as in the fovea, it is 0.
+    """
+    Acquisition(axial_um)
+    if how not in ("max", "mean"):
+        raise InputError(f"how is {how!r}; it must be max or mean")
+    if flow.ndim != 3 or flow.shape[::2] != segmentation.boundaries.shape[::2]:
+        raise InputError(f"flow of shape {flow.shape} does not match the segmentation's B-scans")
+    lines = dict(
+        zip(segmentation.boundary_names, segmentation.boundaries.swapaxes(0, 1), strict=True)
+    )
+    if lacking := {"ILM", "IPL_INL", "OPL_ONL"} - set(lines):
+        raise InputError(f"projections need the boundary {min(lacking)}")
+    y = np.arange(flow.shape[1])[:, None]
+    projections = {}
+    for slab, edges in SLABS.items():
+        top, bottom = (
+            np.clip(lines[name] + um / axial_um, lines["ILM"], lines["OPL_ONL"])
+            for name, um in edges
+        )
+        image = np.empty(top.shape, np.float32)
+        for index, bscan in enumerate(flow):
+            inside = (y >= top[index]) & (y < bottom[index])
+            if how == "max":
+                image[index] = bscan.max(0, where=inside, initial=0)
+            else:
+                image[index] = bscan.sum(0, float, where=inside) / np.maximum(inside.sum(0), 1)
+        projections[slab] = np.where(np.isnan(top + bottom), np.nan, image)
+    return projections

@@ -1,0 +1,126 @@
+"""From what the browser asks for to an edit that is safe to store."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from foveal.analysis import Findings
+from foveal.anatomy import Membrane
+from foveal.errors import InputError
+from foveal.layers.guide import reroute
+from foveal.layers.prepare import working_width
+from foveal.measure.layout import layout_of
+from foveal.results.arrays import Found
+from foveal.results.corrections import corrected_bscan, fits
+from foveal.results.history import Edit, now
+from foveal.scan import Scan
+
+MOST_POINTS = 5000
+MOST_TEXT = 2000
+_MOST_BRUSH_RADIUS = 200
+
+Logits = Callable[[int, str], np.ndarray | None]  # of a B-scan and a boundary
+
+
+def text_of(request: dict[str, Any], key: str) -> str:
+    value = request.get(key, "")
+    if not isinstance(value, str) or len(value) > MOST_TEXT:
+        raise InputError(f"{key} must be text of at most {MOST_TEXT} characters")
+    return value.strip()
+
+
+def _whole(request: dict[str, Any], key: str, count: int) -> int:
+    if type(value := request.get(key)) is not int or not 0 <= value < count:
+        raise InputError(f"{key} must be a whole number from 0 to {count - 1}")
+    return value
+
+
+def _pairs(value: Any, key: str, least: int) -> np.ndarray:
+    sound = isinstance(value, list) and least <= len(value) <= MOST_POINTS
+    sound = sound and all(isinstance(pair, list) and len(pair) == 2 for pair in value)
+    if not sound or not all(type(n) in (int, float) and abs(n) < 1e6 for p in value for n in p):
+        raise InputError(f"{key} must be {least} to {MOST_POINTS} pairs of numbers")
+    return np.array(value, float).reshape(-1, 2)
+
+
+def _points(request: dict[str, Any], scan: Scan, least: int = 1) -> np.ndarray:
+    """x and y, brought inside the frame."""
+    points = _pairs(request.get("points"), "points", least)
+    return np.clip(points, 0, np.array(scan.pixels.shape[:0:-1]) - 1).round(2)
+
+
+def _drawn(points: np.ndarray) -> dict[str, Any]:
+    """Where a stroke doubles back, its later part counts."""
+    start, end = round(points[:, 0].min()), round(points[:, 0].max())
+    rows = np.full(end - start + 1, points[0, 1])
+    for pair in np.stack([points[:-1], points[1:]], 1):
+        x, y = pair[np.argsort(pair[:, 0])].T
+        columns = np.arange(round(x[0]), round(x[1]) + 1)
+        rows[columns - start] = np.interp(columns, x, y)
+    return {"start": start, "rows": rows.round(2).tolist(), "pins": [start, end]}
+
+
+def _guided(
+    edit: Edit, point: np.ndarray, scan: Scan, found: Findings, done: Sequence[Edit], logits: Logits
+) -> dict[str, Any]:
+    index, name, x = edit["bscan"], edit["boundary"], round(point[0])
+    layers = corrected_bscan(found, done, index).segmentation
+    own = (e for e in done if (e.get("bscan"), e.get("boundary")) == (index, name))
+    width = scan.pixels.shape[2]
+    start, rows = reroute(
+        scan.pixels[index],
+        layers.boundaries[0],
+        layers.boundary_names.index(name),
+        (x, float(point[1])),
+        logits(index, name),
+        (working_width(width, scan.lateral_um) / width, layers.zoom),
+        [pin for earlier in own for pin in earlier["pins"]],
+    )
+    return {"start": start, "rows": rows.round(2).tolist(), "pins": [x]}
+
+
+def _centre(request: dict[str, Any], scan: Scan) -> dict[str, int]:
+    count, height, width = scan.pixels.shape
+    layout = layout_of(scan)
+    if layout is None and not (scan.pattern == "enface" and scan.lateral_um):
+        raise InputError(
+            "this scan has no grid to move: that needs a volume or a field, with spacing"
+        )
+    if layout and "mm" in request:
+        row, column = layout.nearest_ascan(_pairs([request["mm"]], "mm", 1)[0])
+        return {"row": row, "column": column}
+    rows = height if scan.pattern == "enface" else count
+    return {"row": _whole(request, "row", rows), "column": _whole(request, "column", width)}
+
+
+def make_edit(
+    request: dict[str, Any], scan: Scan, automatic: Found, done: Sequence[Edit], logits: Logits
+) -> Edit:
+    count, _, width = scan.pixels.shape
+    kind = text_of(request, "kind")
+    edit: Edit = {"kind": "line" if kind in ("guide", "draw") else kind}
+    edit |= {"pixel_digest": scan.pixel_digest, "by": text_of(request, "grader"), "at": now()}
+    if kind not in ("guide", "draw", "fluid", "erm", "exclude", "centre", "faz"):
+        raise InputError("no such kind of edit")
+    if edit["kind"] == "line":
+        edit["boundary"] = text_of(request, "boundary")
+    if not fits(edit, scan, automatic):
+        raise InputError("this result has no such part to correct")
+    if kind == "centre":
+        return edit | _centre(request, scan)
+    if kind == "faz":
+        return edit | {"points": _points(request, scan, 3).tolist()}
+
+    assert isinstance(automatic, Findings)
+    edit["bscan"] = _whole(request, "bscan", count)
+    if kind == "guide":
+        return edit | _guided(edit, _points(request, scan)[-1], scan, automatic, done, logits)
+    if kind == "draw":
+        return edit | _drawn(_points(request, scan))
+    edit["value"] = _whole(request, "value", Membrane.OFF_RETINA if kind == "erm" else 2)
+    if kind == "fluid":
+        radii = np.clip(_pairs([request.get("radii")], "radii", 1)[0], 0.5, _MOST_BRUSH_RADIUS)
+        return edit | {"points": _points(request, scan).tolist(), "radii": radii.round(2).tolist()}
+    start, last = sorted(_whole(request, key, width) for key in ("start", "last"))
+    return edit | {"start": start, "end": last + 1}

@@ -1,0 +1,27 @@
+"""The network's maps of a scan, for guided corrections to follow."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from foveal.errors import InputError
+from foveal.layers.model import load_model
+from foveal.layers.prepare import resize
+from foveal.scan import Scan
+
+
+class Evidence:
+    def __init__(self, scan: Scan, zoom: float, model: str) -> None:
+        try:
+            self._model = load_model(model)
+        except InputError:  # the device's lines, or a model file that is gone
+            self._model = load_model()
+        self._shape = scan.pixels.shape
+        self.maps = lru_cache(2)(lambda k: self._model.maps(scan.pixels[k], zoom, scan.lateral_um))
+
+    def logits(self, index: int, boundary: str) -> np.ndarray | None:
+        """(A-scans, rows) on the input's grid; None if the model lacks this boundary."""
+        if boundary not in self._model.boundary_names:
+            return None
+        found = self.maps(index)[self._model.boundary_names.index(boundary)]
+        return resize(np.ascontiguousarray(found), self._shape[2], self._shape[1])

@@ -1,0 +1,40 @@
+"""Folds by subject, for every kind of training."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from foveal.errors import InputError
+from foveal.io.labels import Example
+
+
+def deal_subjects(
+    items: Sequence[tuple[str, str]], count: int, seed: int, needed: Sequence[str] = ()
+) -> np.ndarray:
+    """A fold for each (subject, label). Subjects of each `needed` label are dealt evenly."""
+    labels: dict[str, set[str]] = defaultdict(set)
+    for subject, label in items:
+        labels[subject.casefold()].add(label)
+    if len(labels) < count:
+        raise InputError(f"{count} folds need {count} subjects; there are {len(labels)}")
+    for label in needed:
+        if (have := sum(label in own for own in labels.values())) < count:
+            raise InputError(
+                f"{count} folds need {count} subjects labelled {label}; there are {have}"
+            )
+    shuffled = map(str, np.random.default_rng(seed).permutation(sorted(labels)))
+    # Subjects with both labels go between the others, so each label's are dealt in one run.
+    dealt = sorted(
+        shuffled, key=lambda s: [(k in labels[s]) != bool(n) for n, k in enumerate(needed)]
+    )
+    fold_of = {subject: turn % count for turn, subject in enumerate(dealt)}
+    return np.array([fold_of[subject.casefold()] for subject, _ in items])
+
+
+def hold_out(examples: Sequence[Example], seed: int) -> tuple[list[Example], list[Example]]:
+    """Four fifths of the subjects, and the rest. A lone subject is not held out."""
+    count = min(len({example.subject.casefold() for example in examples}), 5)
+    held = deal_subjects([(example.subject, "") for example in examples], count, seed) == 1
+    return list(compress(examples, ~held)), list(compress(examples, held))

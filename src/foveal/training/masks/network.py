@@ -1,0 +1,87 @@
+"""The U-Net that finds large vessels or the avascular zone, its crops and its loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from foveal.simulate.canvas import log_uniform, white_noise
+from foveal.training.blocks import conv_block
+
+
+class MaskNet(nn.Module):
+    """(batch, 1, height, width) to logits (batch, height, width), with added skips."""
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        levels = list(pairwise(widths))
+        self.stem = conv_block(1, widths[0])
+        self.down = nn.ModuleList(
+            nn.Sequential(conv_block(a, b, 3, 2), conv_block(b, b)) for a, b in levels
+        )
+        self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1, bias=False) for a, b in levels)
+        self.up = nn.ModuleList(conv_block(a, a) for a, _ in levels)
+        self.head = nn.Conv2d(widths[0], 1, 1)
+        nn.init.constant_(self.head.bias, -2.0)  # type: ignore[arg-type]
+
+    def forward(self, image: Tensor) -> Tensor:
+        x, skips = self.stem(image), []
+        for down in self.down:
+            skips.append(x)
+            x = down(x)
+        for level in reversed(range(len(skips))):
+            x = self.up[level](
+                F.interpolate(self.narrow[level](x), scale_factor=2.0) + skips[level]
+            )
+        return self.head(x)[:, 0]
+
+
+def mask_loss(logits: Tensor, mask: Tensor) -> Tensor:
+    found = logits.sigmoid()
+    dice = (2 * (found * mask).sum() + 10) / (found.sum() + mask.sum() + 10)
+    return F.binary_cross_entropy_with_logits(logits, mask) + 1 - dice
+
+
+@dataclass(frozen=True)
+class MaskCrops:
+    """Each crop depends only on its index and the seed."""
+
+    pairs: Sequence[tuple[np.ndarray, np.ndarray]]  # float32 image and mask
+    size: int
+    unchanged_share: float  # neither resampled nor degraded, as thin vessels suffer from both
+    seed: int
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng([self.seed, index])
+        image, mask = self.pairs[int(rng.integers(len(self.pairs)))]
+        varied = rng.random() >= self.unchanged_share
+        zoom = log_uniform(rng, 0.55, 2.2) if varied else 1.0
+        span = round(self.size / zoom)
+        # Mirroring lets a small image fill the crop.
+        margins = [(max(span - side + 1, 0) // 2,) * 2 for side in image.shape]
+        top, left = (
+            rng.integers(side + 2 * margin - span + 1)
+            for side, (margin, _) in zip(image.shape, margins, strict=True)
+        )
+        turns, step = int(rng.integers(4)), rng.choice([-1, 1])
+
+        def cut(plane: np.ndarray) -> np.ndarray:
+            part = np.pad(plane, margins, "reflect")[top : top + span, left : left + span]
+            picture = Image.fromarray(np.ascontiguousarray(np.rot90(part, turns)[::step]))
+            return np.array(picture.resize((self.size,) * 2, Image.Resampling.BICUBIC))
+
+        image, mask = cut(image), cut(mask).clip(0, 1)
+        strength = 1.0 if varied else 0.3
+        if varied:
+            image = gaussian_filter(image, rng.uniform(0, 0.8))
+            image += white_noise(rng, image.shape) * rng.uniform(0, 0.06)
+            shading = Image.fromarray(rng.normal(1, 0.15, (4, 4)).astype(np.float32))
+            image *= np.asarray(shading.resize(image.shape, Image.Resampling.BICUBIC))
+        image = np.maximum(image, 0) ** np.exp(rng.normal(0, 0.25 * strength))
+        image = image * np.exp(rng.normal(0, 0.2 * strength)) + rng.normal(0, 0.04 * strength)
+        return image.astype(np.float32)[None], mask

@@ -1,0 +1,101 @@
+"""`foveal train vessels` and `foveal train faz`: manifests in, one model file out."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from foveal.errors import InputError
+from foveal.io.labels import Example
+from foveal.layers.prepare import resize
+from foveal.models.file import ModelFile, save_model
+from foveal.octa.density import working_image
+from foveal.octa.masks import SIZE_MULTIPLE, FazModel, VesselModel, load_mask_model, network_input
+from foveal.scoring.masks import score_mask, summarise_masks
+from foveal.scoring.summary import Figure
+from foveal.training.export import load_weights, to_onnx
+from foveal.training.folds import deal_subjects
+from foveal.training.loop import Schedule, fingerprint_of, fit, prepare_output
+from foveal.training.masks.network import MaskCrops, MaskNet, mask_loss
+
+
+class _Design(NamedTuple):
+    width: int  # of the network's input, across the whole field
+    crop: int
+    channels: tuple[int, ...]
+    unchanged_share: float
+    steps: int
+
+
+DESIGNS = {
+    "vessels": _Design(320, 96, (16, 32, 48, 64), 0.65, 3000),
+    "faz": _Design(128, 96, (8, 16, 32, 48, 48), 0.15, 800),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    task: str
+    steps: int | None = None
+    seed: int = 0
+    folds: int | None = None
+    start_from: str | None = None
+
+
+def _fit(examples: Sequence[Example], settings: Settings, checkpoint: Path) -> ModelFile:
+    design = DESIGNS[settings.task]
+    pairs = []
+    for example in examples:
+        labels = example.load()
+        image = network_input(working_image(labels.pixels), design.width)
+        pairs.append((image, resize(labels.masks[settings.task].astype(np.float32), *image.shape)))
+    torch.manual_seed(settings.seed)
+    network = MaskNet(design.channels)
+    parent = (
+        load_mask_model(settings.task, settings.start_from).file if settings.start_from else None
+    )
+    if parent:
+        load_weights(network, parent.graph)
+    schedule = Schedule(settings.steps or design.steps, learning_rate=1e-3 if parent else 4e-3)
+    training = asdict(schedule) | {"seed": settings.seed}
+    fingerprint = fingerprint_of(
+        [training, parent and parent.sha256], [a for p in pairs for a in p]
+    )
+    crops = MaskCrops(pairs, design.crop, design.unchanged_share, settings.seed)
+    fit(network, mask_loss, crops, schedule, checkpoint, fingerprint)
+    card = {
+        "task": settings.task,
+        "width": design.width,
+        "training": training,
+        "trained_on": {"images": len(pairs), "subjects": len({e.subject for e in examples})},
+        "terms": parent.card["terms"] if parent else "Those of the data that it was trained on.",
+    }
+    graph = to_onnx(network, (1, 1, 64, 96), {2: SIZE_MULTIPLE, 3: SIZE_MULTIPLE}, ["logits"])
+    return ModelFile(checkpoint.stem, card, graph, "")
+
+
+def train_mask(examples: Sequence[Example], output: Path, settings: Settings) -> list[Figure]:
+    """Train on all `examples` with a mask. With folds, returns cross-validated figures too."""
+    checkpoint = prepare_output(output)
+    examples = [example for example in examples if example.row.file(settings.task)]
+    if not examples:
+        raise InputError(f"no training row names a {settings.task} mask")
+    kind = VesselModel if settings.task == "vessels" else FazModel
+    checkpoints, scored = [checkpoint], []
+    if settings.folds:
+        folds = deal_subjects([(e.subject, "") for e in examples], settings.folds, settings.seed)
+        for fold in range(settings.folds):
+            checkpoints.append(checkpoint.with_suffix(f".checkpoint{fold}"))
+            used = [e for e, own in zip(examples, folds, strict=True) if own != fold]
+            model = kind(_fit(used, settings, checkpoints[-1]))
+            scored += [
+                score_mask(e, model) for e, own in zip(examples, folds, strict=True) if own == fold
+            ]
+    final = _fit(examples, settings, checkpoint)
+    save_model(output, final.card, final.graph)
+    for path in checkpoints:
+        path.unlink(missing_ok=True)
+    return summarise_masks(scored)
