@@ -57,7 +57,16 @@ def dropout(work):
 
 
 def membranes(work):
-    options = ["--positive", "erm", "--method", "cnn", "-o", str(work / "membranes")]
+    options = [
+        "--positive",
+        "erm",
+        "--method",
+        "cnn",
+        "--size",
+        "128",
+        "-o",
+        str(work / "membranes"),
+    ]
     main(["train", "glaucoma", str(DATA / "octdl" / "manifest.csv"), *options])
 
 

@@ -16,8 +16,9 @@ def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
-def test_the_python_example_runs(line, tmp_path, monkeypatch, capsys):
+def test_the_python_example_runs(line, angiogram, tmp_path, monkeypatch, capsys):
     save_picture(tmp_path / "bscan.png", line[0].pixels[0])
+    save_picture(tmp_path / "angiogram.png", angiogram.pixels)
     monkeypatch.chdir(tmp_path)
     for block in blocks("python"):
         exec(block, {})
@@ -28,7 +29,7 @@ def test_every_command_shown_parses():
     lines = "".join(blocks("sh")).replace("\\\n", "").splitlines()
     calls = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("foveal ")]
     commands = {build_parser().parse_args(call).command for call in calls}
-    assert commands >= {"demo", "analyze", "train", "evaluate", "study"}
+    assert commands >= {"demo", "analyze", "octa", "review", "export", "train", "evaluate", "study"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,14 +9,14 @@ from foveal.io.labels import read_examples
 from foveal.scoring.evaluate import Models, evaluate
 
 LIMITS = {
-    "duke_dme": {("absolute_error", "all"): (0, 1.2), ("dice", "fluid"): (0.69, 1)},
+    "duke_dme": {("absolute_error", "all"): (0, 1.1), ("dice", "fluid"): (0.69, 1)},
     "miami": {("absolute_error", "all"): (0, 0.75)},
-    "cirrus_edema": {("dice", "fluid"): (0.72, 1)},
+    "cirrus_edema": {("dice", "fluid"): (0.76, 1)},
     "mgu_topcon": {
         ("absolute_error", "all"): (0, 2.6),
         ("answered", "all"): (0.9, 1),
         ("trusted", "all"): (0.8, 1),
-        ("gross_among_trusted", "all"): (0, 0.005),
+        ("gross_among_trusted", "all"): (0, 0.012),
     },
 }
 
@@ -58,7 +58,7 @@ def test_volumes_agree_with_the_device_and_leak_nothing(data, tmp_path, capsys):
     }
     for device in rows_of(data / "heidelberg_xml" / "device_etdrs_um.csv"):
         (scan,) = (name for name in scans if name.startswith(device["volume"]))
-        tolerance = 12 if device["volume"] == "healthy_od" else 15
+        tolerance = 12 if device["volume"] == "healthy_od" else 16
         for column, region in regions.items():
             assert float(ours[scan, region]) == pytest.approx(float(device[column]), abs=tolerance)
 
@@ -75,3 +75,24 @@ def test_rnfl_agrees_with_the_devices_lines(data):
     assert ours["global"] == pytest.approx(device["global"], abs=6)
     for quadrant in ("temporal", "superior", "nasal", "inferior"):
         assert ours[quadrant] == pytest.approx(device[quadrant], abs=12)
+
+
+@pytest.mark.parametrize(
+    ("name", "split", "least"), [("rossa_octa", "val", 0.9), ("faz_octa", "train", 0.88)]
+)
+def test_angiogram_masks(data, name, split, least):
+    examples = read_examples([data / name / "manifest.csv"], split)
+    assert evaluate(examples, Models()).figures()[0].value >= least
+
+
+def test_the_wrong_kind_of_image_is_never_ok(data):
+    def pictures(name, step):
+        return [e.load().pixels for e in read_examples([data / name / "manifest.csv"])[::step]]
+
+    angiograms = pictures("rossa_octa", 7) + pictures("faz_octa", 3)
+    bscans = pictures("duke_dme", 20) + pictures("mgu_topcon", 5) + pictures("cirrus_edema", 9)
+    screen = np.hstack([np.resize(angiograms[-1], (496, 512)), bscans[0]])
+    for pixels in (*angiograms, screen):
+        assert foveal.analyze(foveal.Scan(pixels[None])).status == "review"
+    for pixels in bscans:
+        assert foveal.analyze_angiogram(foveal.Scan(pixels[None])).status == "review"

@@ -23,7 +23,7 @@ UNLABELLED = DATA / "octdl" / "manifest.csv"
 STAGES = [
     (Schedule(4000, learning_rate=4e-3), (0.5, 0.5)),
     (Schedule(4500, learning_rate=3e-3), (0.3, 0.25, 0.45)),
-    (Schedule(13000, learning_rate=2.5e-3), (0.37, 0.3, 0.33)),
+    (Schedule(4000, learning_rate=2.5e-3), (0.37, 0.3, 0.33)),
 ]
 SEEDS = (0, 2, 3)
 

@@ -18,6 +18,7 @@ from foveal.training.masks.train import Settings, train_mask
 
 DATA = Path(os.environ.get("FOVEAL_DATA", "../shared/data"))
 SETS = {"vessels": "rossa_octa", "faz": "faz_octa"}
+ROUNDS = {"vessels": 2, "faz": 1}
 SIMULATED = {"vessels": 8, "faz": 5}  # neither set has a 3 mm field with resolved capillaries
 
 
@@ -55,11 +56,17 @@ def main(work: Path, tasks: list[str]) -> None:
         if task == "reference":
             write_reference(work)
             continue
-        if not (trained := work / f"{task}_uncredited.foveal").exists():
-            rows = training_rows(task) + simulated_rows(task, work / f"simulated_{task}")
-            train_mask(rows, trained, Settings(task))
+        rows, trained = training_rows(task) + simulated_rows(task, work / f"simulated_{task}"), None
+        for number in range(ROUNDS[task]):
+            start, trained = trained and str(trained), work / f"{task}{number + 1}.foveal"
+            if not trained.exists():
+                train_mask(rows, trained, Settings(task, seed=number, start_from=start))
         model = open_model(trained)
-        save_model(work / f"{task}.foveal", model.card | cards[task], model.graph)
+        save_model(
+            work / f"{task}.foveal",
+            model.card | cards[task] | {"rounds": ROUNDS[task]},
+            model.graph,
+        )
 
 
 if __name__ == "__main__":

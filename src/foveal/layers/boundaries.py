@@ -17,7 +17,7 @@ _STEP_COST = 0.12
 # Capping a pixel's cost stops a few confident, wrong A-scans from dragging the path.
 _MOST_COST = 9.0
 _CROSSING_COST = 30.0
-_STIFFNESS = 10.0
+_STIFFNESS = 30.0
 _LAST_STIFFNESS = 100.0  # Bruch's membrane runs straight where drusen hide it
 
 

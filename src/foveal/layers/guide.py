@@ -9,8 +9,10 @@ from foveal.layers.search import shortest_path
 from foveal.layers.smooth import smooth
 
 # Lengths are at the working size. The weights were chosen with simulated clicks on training scans.
-LEAST_REACH, REACH_PER_ROW, MOST_REACH = 50, 6, 130
-NETWORK_WEIGHT, LIKENESS_WEIGHT, PRIOR_WEIGHT, STEP_COST = 0.1, 0.5, 1.0, 1.0
+LEAST_PULL, PULL_PER_ROW = 40.0, 0.4  # A-scans over which a click's pull falls to a third
+REACH = 130
+NETWORK_WEIGHT, LIKENESS_WEIGHT, PRIOR_WEIGHT, STEP_COST = 0.2, 0.3, 1.0, 0.2
+STIFFNESS, SHAPE = 250.0, 0.9
 _MOST_NETWORK_COST = 6.0
 _PROFILE_ROWS = np.arange(-7, 8)
 _LEVELS = 96
@@ -58,7 +60,8 @@ def reroute(
         else np.full(width, y)
     )
     move = y - line[x]
-    reach = min(LEAST_REACH + REACH_PER_ROW * abs(move) * zoom, MOST_REACH) / lateral_zoom
+    pull_length = (LEAST_PULL + PULL_PER_ROW * abs(move) * zoom) / lateral_zoom
+    reach = REACH / lateral_zoom
     left = max([x - reach, *(pin for pin in pins if pin < x - _SAME_PLACE)])
     right = min([x + reach, *(pin for pin in pins if pin > x + _SAME_PLACE)])
     if known[x]:  # a correction beside the disc must not run on through it
@@ -68,7 +71,7 @@ def reroute(
         first, last = 0, width - 1
     span = np.arange(max(int(np.ceil(left)), first), min(int(right), last) + 1)
     share = np.where(span < x, (x - span) / (x - left), (span - x) / (right - x))
-    pull = np.cos(share * np.pi / 2) ** 2
+    pull = np.exp(-((np.abs(span - x) / pull_length) ** SHAPE)) * (1 - share**2)
     expected, at = line[span] + move * pull, x - span[0]
 
     # Candidates lie in a band that closes on the old line at both ends, and on the click.
@@ -89,6 +92,6 @@ def reroute(
 
     detour = rows[np.arange(len(span)), path] - expected
     held = np.where((span == x) | (share > 0.98), 1e4, 1.0)
-    course = np.clip(expected + smooth(detour, held, 300 / lateral_zoom**4), top, bottom)
+    course = np.clip(expected + smooth(detour, held, STIFFNESS / lateral_zoom**4), top, bottom)
     course[at] = y
     return int(span[0]), np.clip(course, 0, height - 1)

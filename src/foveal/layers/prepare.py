@@ -11,11 +11,12 @@ _USUAL_WIDTHS = (384, 1024)
 _MOST_ROWS, _MOST_COLUMNS = 2048, 4096
 
 
-def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
+def resize(image: np.ndarray, height: int, width: int, sharp: bool = False) -> np.ndarray:
     """Resample with pixel centres kept in place, averaging when shrinking."""
     if image.shape == (height, width):
         return image
-    return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BILINEAR))
+    kernel = Image.Resampling.LANCZOS if sharp else Image.Resampling.BILINEAR
+    return np.asarray(Image.fromarray(image).resize((width, height), kernel))
 
 
 def rescale_position(position: np.ndarray, zoom: float) -> np.ndarray:

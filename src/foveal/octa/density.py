@@ -13,10 +13,10 @@ import numpy as np
 import scipy
 import skimage
 from numba import njit
-from PIL import Image
 
 from foveal.errors import InputError
 from foveal.io.images import read_picture
+from foveal.layers.prepare import resize
 
 WORKING_WIDTH = 512  # the paper's
 SIGMAS = (2.0, 3.4)
@@ -44,8 +44,7 @@ def working_image(pixels: np.ndarray, pixel_aspect: float = 1.0) -> np.ndarray:
     aspect = pixel_aspect * len(pixels) / pixels.shape[1]
     if not 1 / _MOST_ASPECT <= aspect <= _MOST_ASPECT:
         raise InputError(f"one side is over {_MOST_ASPECT} times the other: not an angiogram")
-    size = (WORKING_WIDTH, round(WORKING_WIDTH * aspect))
-    return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.LANCZOS))
+    return resize(pixels, round(WORKING_WIDTH * aspect), WORKING_WIDTH, sharp=True)
 
 
 def quantiles_of(working: np.ndarray) -> np.ndarray:

@@ -14,7 +14,8 @@ _LEAST_FAZ_SHARE = 0.0004  # of the image: a zone of 0.06 mm2 in a 12 mm field
 
 def network_input(pixels: np.ndarray, width: int) -> np.ndarray:
     """float32, `width` wide, from about 0 to 1 whatever the export's brightness."""
-    image = resize(pixels.astype(np.float32), round(width * len(pixels) / pixels.shape[1]), width)
+    height = round(width * len(pixels) / pixels.shape[1])
+    image = resize(pixels.astype(np.float32), height, width, sharp=True)
     low, high = np.percentile(image[::2, ::2], [1, 99])
     return ((image - low) / max(high - low, 16)).astype(np.float32)
 
@@ -24,7 +25,7 @@ class MaskModel(RunnableModel):
         image = network_input(pixels, self.file.card["width"])
         padded = np.pad(image, [(0, -side % SIZE_MULTIPLE) for side in image.shape], "reflect")
         (found,) = self.session(threads).run(None, {"image": padded[None, None]})
-        return resize(np.array(found[0, : len(image), : image.shape[1]]), *pixels.shape)
+        return resize(np.array(found[0, : len(image), : image.shape[1]]), *pixels.shape, sharp=True)
 
     def find(self, pixels: np.ndarray, threads: int) -> np.ndarray:
         return self.logits(pixels, threads) > 0

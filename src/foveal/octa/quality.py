@@ -9,10 +9,11 @@ from foveal.octa.measures import in_cells
 from foveal.octa.vasculature import Vasculature
 
 _LEAST_SIDE = 150
-_MOST_LINE_STRENGTH = 0.55
-_SHADOW_LEVEL, _MOST_SHADOW = 0.4, 0.04
-_LEAST_SPREAD, _LEAST_VESSEL_CONTRAST = 24, 0.1
-_LEAST_TEXTURE, _MOST_BANDING = 0.3, 0.35
+# Set by eye on the training angiograms and B-scans.
+_MOST_LINE_STRENGTH = 0.65
+_SHADOW_LEVEL, _MOST_SHADOW = 0.4, 0.05
+_LEAST_SPREAD, _LEAST_VESSEL_CONTRAST = 24, 0.06
+_LEAST_TEXTURE, _MOST_BANDING = 0.3, 0.55
 
 
 class Signs(NamedTuple):

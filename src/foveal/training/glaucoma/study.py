@@ -26,7 +26,7 @@ class Plan:
     methods: Sequence[str] = ("cnn", *SVM_METHODS)
     backbones: Sequence[str] = ("densenet121.tv_in1k",)
     learning_rates: Sequence[float] = (1e-3,)
-    epochs: int = 12
+    epochs: int = 10
     size: int = 224
     augment: bool = True
     pretrained: bool = True

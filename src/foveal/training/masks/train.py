@@ -31,7 +31,7 @@ class _Design(NamedTuple):
 
 
 DESIGNS = {
-    "vessels": _Design(320, 96, (16, 32, 48, 64), 0.65, 3000),
+    "vessels": _Design(320, 96, (16, 32, 48, 64), 0.8, 3000),
     "faz": _Design(128, 96, (8, 16, 32, 48, 48), 0.15, 800),
 }
 
@@ -59,7 +59,7 @@ def _fit(examples: Sequence[Example], settings: Settings, checkpoint: Path) -> M
     )
     if parent:
         load_weights(network, parent.graph)
-    schedule = Schedule(settings.steps or design.steps, learning_rate=1e-3 if parent else 4e-3)
+    schedule = Schedule(settings.steps or design.steps, learning_rate=2e-3 if parent else 4e-3)
     training = asdict(schedule) | {"seed": settings.seed}
     fingerprint = fingerprint_of(
         [training, parent and parent.sha256], [a for p in pairs for a in p]
