@@ -8,7 +8,7 @@ demo: .venv-demo/.installed
 	$(USER_ONLY)/foveal demo -o foveal-demo
 
 test: .venv/.installed
-	$(DEV)/pytest
+	OMP_NUM_THREADS=1 $(DEV)/pytest -n 2 --dist loadfile
 
 lint: .venv/.installed
 	$(DEV)/ruff check .
@@ -20,7 +20,7 @@ lint: .venv/.installed
 check-wheel:
 	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
 	$(PYTHON) -m venv "$$scratch/venv" && \
-	"$$scratch/venv/bin/pip" install --quiet . && \
+	"$$scratch/venv/bin/pip" install --quiet --no-compile . && \
 	cd "$$scratch" && venv/bin/foveal demo -o demo
 
 .venv-demo/.installed: pyproject.toml
@@ -30,5 +30,5 @@ check-wheel:
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(DEV)/pip install --quiet -c constraints.txt -e '.[train,cluster,vendor,dev]'
+	$(DEV)/pip install --quiet --no-compile -c constraints.txt -e '.[train,cluster,vendor,dev]'
 	touch $@

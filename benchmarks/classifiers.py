@@ -24,29 +24,33 @@ from foveal.training.glaucoma.svm import features_of, svm_trials
 from foveal.training.glaucoma.trial import best_of
 
 
-def painted_cohort(work):
-    """rossa_octa, with simulated dropout in a random half; and each image's wedge."""
-    (folder := work / "images").mkdir(parents=True, exist_ok=True)
+def painted_cohort(work, paired):
+    """rossa_octa with simulated dropout in half of the images, and each image's wedge.
+
+    If `paired`, every subject has both a painted and a plain image.
+    """
+    (folder := work / f"images_{paired}").mkdir(parents=True, exist_ok=True)
     examples, rng = read_examples([DATA / "rossa_octa" / "manifest.csv"]), np.random.default_rng(0)
     rows, wedges = [], []
-    for example, is_painted in zip(examples, rng.permutation(len(examples)) % 2, strict=True):
+    for example, drawn in zip(examples, rng.permutation(len(examples)) % 2, strict=True):
         labels = example.load()
         painted, wedge = paint_dropout(labels.pixels, labels.masks["vessels"], rng)
-        Image.fromarray(painted if is_painted else labels.pixels).save(
-            folder / f"{example.subject}.png"
-        )
-        rows.append((f"{example.subject}.png", example.subject, is_painted))
-        wedges.append(wedge)
+        for label in (0, 1) if paired else (drawn,):
+            name = f"{example.subject}_{label}.png"
+            Image.fromarray(painted if label else labels.pixels).save(folder / name)
+            rows.append((name, example.subject, label))
+            wedges.append(wedge)
     write_csv(folder / "manifest.csv", ("image", "subject", "label"), rows)
     (cohort,), _ = read_cohorts([folder / "manifest.csv"], Acquisition(), (None, None), 5, 0)
     return cohort, wedges
 
 
 def dropout(work):
-    cohort, wedges = painted_cohort(work)
+    cohort, wedges = painted_cohort(work, paired=True)
+    plan = Plan(("cnn", "ong"), epochs=8, size=160)
     (folder := work / "dropout").mkdir(exist_ok=True)
-    outcome = study_plexus(cohort, Plan(), folder)
-    for row in write_report([outcome], Plan(), folder)[0]["methods"]:
+    outcome = study_plexus(cohort, plan, folder)
+    for row in write_report([outcome], plan, folder)[0]["methods"]:
         print(f"{row['method']}: AUROC {row['mean']:.3f}", np.round(row["interval"], 3))
     trial = outcome.chosen["cnn"]
     hits = [
@@ -64,6 +68,8 @@ def membranes(work):
         "cnn",
         "--size",
         "128",
+        "--epochs",
+        "5",
         "-o",
         str(work / "membranes"),
     ]
@@ -71,7 +77,7 @@ def membranes(work):
 
 
 def shuffles(work):
-    cohort, _ = painted_cohort(work)
+    cohort, _ = painted_cohort(work, paired=False)
     for method, features in features_of(cohort.scans, SVM_METHODS).items():
         areas = []
         for seed in range(20):  # each subject has one image

@@ -147,8 +147,9 @@ def test_an_interrupted_cnn_grid_resumes_to_the_same_scores(cohort, tmp_path, mo
     monkeypatch.setattr(cnn._Fold, "_epoch", counted)
     monkeypatch.setattr(cnn, "CHECKPOINT_SECONDS", -1)
     assert study("whole") == 0
-    stop_at = len(epochs) + 20
-    assert (study("broken"), study("broken"), len(epochs)) == (130, 0, 61)
+    whole = len(epochs)
+    stop_at = 2 * whole - 2  # within the last fold's second step
+    assert (study("broken"), study("broken"), len(epochs)) == (130, 0, 2 * whole + 1)
     for name in ("predictions.csv", "grid.csv"):
         assert rows_of(tmp_path / "broken" / name) == rows_of(tmp_path / "whole" / name)
     assert "Grad-CAM" in (tmp_path / "whole" / "report.html").read_text(encoding="utf-8")

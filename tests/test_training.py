@@ -12,8 +12,9 @@ from foveal.simulate.eye import Eye, simulate_scan
 
 torch = pytest.importorskip("torch", reason="training needs the [train] extra")
 
-from foveal.training import loop, losses  # noqa: E402
+from foveal.training import loop  # noqa: E402
 from foveal.training.export import load_weights  # noqa: E402
+from foveal.training.layers import losses  # noqa: E402
 from foveal.training.layers.network import LayerNet  # noqa: E402
 from foveal.training.optimiser import orthogonalise  # noqa: E402
 

@@ -25,9 +25,9 @@ class Signs(NamedTuple):
     banding: float  # the share of variance that lies between rows or columns
 
 
-def _line_strength(image: np.ndarray, free: np.ndarray) -> float:
+def _line_strength(image: np.ndarray) -> float:
     """Medians ignore a vessel that runs along part of a row."""
-    rows = np.ma.median(np.ma.masked_array(image, ~free), 1).filled(np.median(image))
+    rows = np.median(image[:, ::4], 1)
     return float(np.abs(rows - scipy.ndimage.median_filter(rows, 17, mode="mirror"))[4:-4].max())
 
 
@@ -35,10 +35,7 @@ def signs_of(working: np.ndarray, found: Vasculature) -> Signs:
     image = working.astype(np.float32)
     cells = in_cells(image)
     deviation = max(float(image.std()), 1.0)
-    free = ~found.large_vessels
-    lines = max(
-        _line_strength(image[:, ::4], free[:, ::4]), _line_strength(image.T[:, ::4], free.T[:, ::4])
-    )
+    lines = max(_line_strength(image), _line_strength(image.T))
     black, low, high = np.percentile(cells, [0.2, 5, 95])
     local = scipy.ndimage.gaussian_filter(cells, 3) - black
     near_faz = scipy.ndimage.maximum_filter(in_cells(found.faz) > 0.5, 13)

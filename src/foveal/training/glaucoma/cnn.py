@@ -26,7 +26,7 @@ CHECKPOINT_SECONDS = 120
 
 @dataclass(frozen=True)
 class Budget:
-    epochs: int  # both steps together; the first takes at most half
+    epochs: int  # of the second step; the first takes at most as many
     size: int
     augment: bool
     pretrained: bool
@@ -73,13 +73,13 @@ class _Fold:
     def _sgd(self, module: nn.Module) -> torch.optim.SGD:
         return torch.optim.SGD(module.parameters(), self.rate, MOMENTUM)
 
-    def fit_head(self, cnn: Cnn) -> int:
-        """The frozen features are computed once. Returns the epochs taken."""
+    def fit_head(self, cnn: Cnn) -> None:
+        """The frozen features are computed once."""
         rows = torch.cat([self.train, self.validation])
         features = torch.zeros(len(self.images), cnn.head.in_features, device=self.device)
         features[rows] = self._without_gradient(lambda x: cnn.pooled(cnn.feature_maps(x)), rows)
         optimiser, losses, states = self._sgd(cnn.head), list[float](), []
-        while len(losses) < max(self.budget.epochs // 2, 1):
+        while len(losses) < self.budget.epochs:
             self._epoch(lambda rows: cnn.head(features[rows])[:, 0], optimiser, len(losses))
             logits = cnn.head(features[self.validation])[:, 0]
             losses.append(self._loss(logits, self.validation).item())
@@ -87,7 +87,6 @@ class _Fold:
             if len(losses) - 1 - np.argmin(losses) >= PATIENCE:
                 break
         cnn.head.load_state_dict(states[int(np.argmin(losses))])
-        return len(losses)
 
     def fit(self, cnn: Cnn, checkpoint: Path, title: str) -> None:
         """Leaves `cnn` at the epoch with the lowest validation loss."""
@@ -104,9 +103,9 @@ class _Fold:
 
         def logits_of(rows: Tensor) -> Tensor:
             images = self.batch(rows)
-            if self.budget.augment:
+            for axis in (2, 3) if self.budget.augment else ():
                 mirrored = torch.rand(len(rows), 1, 1, 1).to(self.device) < 0.5
-                images = torch.where(mirrored, images.flip(3), images)
+                images = torch.where(mirrored, images.flip(axis), images)
             with mixed_precision(self.device):
                 return cnn.train()(images)
 
@@ -115,11 +114,14 @@ class _Fold:
             cnn.load_state_dict(weights)
             optimiser.load_state_dict(momenta)
         else:
-            done, best = self.fit_head(cnn), validated()
+            self.fit_head(cnn)
+            done, best = 0, validated()
         saved_at, total = time.monotonic(), self.budget.epochs
-        for number in tqdm(range(done, total), title, total, False, initial=done, unit="epoch"):
+        epochs = tqdm(range(done, total), title, total, False, initial=done, unit="epoch")
+        for number in epochs:
             self._epoch(logits_of, optimiser, number)
             best = min(best, validated(), key=lambda pair: pair[0])
+            epochs.set_postfix_str(f"best validation loss {best[0]:.3f}")
             if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
                 _save(checkpoint, (number + 1, best, cnn.state_dict(), optimiser.state_dict()))
                 saved_at = time.monotonic()

@@ -25,7 +25,7 @@ from foveal.training.loop import fingerprint_of
 class Plan:
     methods: Sequence[str] = ("cnn", *SVM_METHODS)
     backbones: Sequence[str] = ("densenet121.tv_in1k",)
-    learning_rates: Sequence[float] = (1e-3,)
+    learning_rates: Sequence[float] = (3e-3,)
     epochs: int = 10
     size: int = 224
     augment: bool = True
