@@ -54,26 +54,23 @@ def dropout(work):
         print(f"{row['method']}: AUROC {row['mean']:.3f}", np.round(row["interval"], 3))
     trial = outcome.chosen["cnn"]
     hits = [
-        (k, wedges[k].flat[resize(trial.heat_maps[k].astype("f4"), *wedges[k].shape).argmax()])
+        (
+            k,
+            wedges[k].flat[
+                resize(trial.heat_maps[k].astype("f4"), *wedges[k].shape, True).argmax()
+            ],
+        )
         for k in np.flatnonzero(cohort.positive & (trial.test > 0))
     ]
     print(f"Grad-CAM peaks in the wedge in {with_interval(hits)} of {len(hits)} true positives")
 
 
 def membranes(work):
-    options = [
-        "--positive",
-        "erm",
-        "--method",
-        "cnn",
-        "--size",
-        "128",
-        "--epochs",
-        "5",
-        "-o",
-        str(work / "membranes"),
-    ]
-    main(["train", "glaucoma", str(DATA / "octdl" / "manifest.csv"), *options])
+    """The paper's preset, cut down: B-scans should not be mirrored top to bottom."""
+    options = "--positive erm --method cnn --preset paper --backbones densenet121.tv_in1k"
+    options += " --learning-rates 0.003 --epochs 4 --size 224 -o"
+    manifest, output = DATA / "octdl" / "manifest.csv", work / "membranes"
+    main(["train", "glaucoma", str(manifest), *options.split(), str(output)])
 
 
 def shuffles(work):

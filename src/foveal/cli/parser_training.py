@@ -35,7 +35,7 @@ def _add_layers(parser: ArgumentParser) -> None:
     _add_start(parser)
     add = parser.add_argument
     add("--method", choices=("default",), default="default")
-    add("--steps", metavar="N", type=at_least(1), help="default: 4000, or 1500 with --from")
+    add("--steps", metavar="N", type=at_least(1), help="default: 4000, or 1000 with --from")
     add("--batch-size", metavar="N", type=at_least(1), default=8, help=with_default())
     add(
         "--learning-rate",

@@ -38,7 +38,7 @@ def _train_layers(arguments: Namespace, examples: list[Example], held_out: list[
         examples[:], held_out[:] = hold_out(examples, arguments.seed)
         if not held_out:
             print("One subject only, so nothing can be held out to score on", file=sys.stderr)
-    usual = Schedule(1500, learning_rate=1e-3) if start else Schedule(4000)
+    usual = Schedule(1000, learning_rate=1e-3) if start else Schedule(4000)
     schedule = replace(usual, **_given(Schedule, arguments))
     settings = Settings(schedule, arguments.seed, not arguments.no_paint, start)
     train_layers(examples, arguments.output, settings)

@@ -167,9 +167,8 @@ def cohort_page(records: Sequence[Record]) -> str:
     ordered = sorted(records, key=lambda record: _STATUS_ORDER.index(record.status))
     figures = list(map(_headlines, ordered))
     columns = [title for title in _COHORT_COLUMNS if any(title in own for own in figures)]
-    for rich, plain in (("Central thickness", "Mean thickness"), ("Fluid volume", "Fluid area")):
-        if rich in columns and plain in columns:
-            columns.remove(plain)
+    if "Fluid volume" in columns:
+        columns.remove("Fluid area")
     context = {
         "rows": [_cohort_row(*pair, columns) for pair in zip(ordered, figures, strict=True)],
         "columns": columns,

@@ -43,7 +43,7 @@ def _examples(outcome: Outcome) -> Iterator[tuple[str, list[dict[str, Any]]]]:
         "Wrong: called positive": called & ~cohort.positive,
         "Wrong: called negative": ~called & cohort.positive,
     }
-    peak = float(np.percentile(trial.heat_maps.max((1, 2)), 90))
+    peak = max(float(np.percentile(trial.heat_maps.max((1, 2)), 75)), 1e-9)
     for title, members in kinds.items():
         examples = []
         for k in sorted(np.flatnonzero(members), key=lambda k: -abs(trial.test[k]))[:_EXAMPLES]:

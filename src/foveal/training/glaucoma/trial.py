@@ -19,7 +19,7 @@ class Trial:
 
     @property
     def description(self) -> str:
-        return ", ".join(f"{key} {value}".replace("_", " ") for key, value in self.setting.items())
+        return ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in self.setting.items())
 
     def areas(self, cohort: Cohort, part: str) -> np.ndarray:
         """Each fold's AUROC on its `validation` or `test` images."""
