@@ -8,6 +8,7 @@ from typing import Any
 import onnx
 import onnx.numpy_helper
 import torch
+from onnxscript import optimizer
 from torch import Tensor, nn
 
 
@@ -45,7 +46,13 @@ def to_onnx(
             verbose=False,
         )
     assert program is not None
-    model = program.model_proto
+    return _tidied(program.model_proto)
+
+
+def _tidied(model: onnx.ModelProto) -> bytes:
+    # Unfolded, the exporter's zero biases stop onnxruntime from fusing, which costs 40%.
+    optimizer.fold_constants(model)
+    optimizer.remove_unused_nodes(model)
     graph = model.graph
     values = (*graph.value_info, *graph.input, *graph.output, *graph.initializer)
     # The exporter notes the source path of every node.
