@@ -7,6 +7,7 @@ from typing import Any
 
 from PIL import Image
 from starlette.applications import Starlette
+from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.requests import Request
@@ -111,7 +112,8 @@ def build_app(desk: Desk, token: str, port: int) -> ASGIApp:
             data |= picture_data(result, record.row.get("grid_bscan"), urls)
         numbers = {"row": record.row, "reasons": result.reasons, "tiles": headline_tiles(record)}
         shown = {"revision": record.revision, "report": record.options["report"], "data": data}
-        return opened.progress() | numbers | shown
+        afterwards = None if "numbers_only" in body else BackgroundTask(opened.warm_up)
+        return JSONResponse(opened.progress() | numbers | shown, background=afterwards)
 
     def bscan(path: dict[str, Any], body: dict[str, Any]) -> Response:
         pixels, content = desk.open(path["name"]).scan.pixels, io.BytesIO()

@@ -43,6 +43,13 @@ class OpenScan:
     def logits(self, index: int, boundary: str) -> np.ndarray | None:
         return self._evidence.logits(index, boundary)
 
+    def warm_up(self) -> None:
+        """Load the network and the search, so that the first click does not wait for them."""
+        if isinstance(self.automatic, Findings):
+            name = self.automatic.segmentation.boundary_names[0]
+            click = {"kind": "guide", "bscan": 0, "boundary": name, "points": [[0, 0]]}
+            make_edit(click, self.scan, self.automatic, [], self.logits)
+
     @property
     def edits(self) -> list[Edit]:
         return [edit for edit in self.history.edits if fits(edit, self.scan, self.automatic)]
