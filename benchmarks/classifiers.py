@@ -57,7 +57,7 @@ def dropout(work):
         (
             k,
             wedges[k].flat[
-                resize(trial.heat_maps[k].astype("f4"), *wedges[k].shape, True).argmax()
+                resize(trial.heat_maps[k].astype("f4"), *wedges[k].shape, sharp=True).argmax()
             ],
         )
         for k in np.flatnonzero(cohort.positive & (trial.test > 0))

@@ -11,7 +11,7 @@ _USUAL_WIDTHS = (384, 1024)
 _MOST_ROWS, _MOST_COLUMNS = 2048, 4096
 
 
-def resize(image: np.ndarray, height: int, width: int, sharp: bool = False) -> np.ndarray:
+def resize(image: np.ndarray, height: int, width: int, *, sharp: bool = False) -> np.ndarray:
     """Resample with pixel centres kept in place, averaging when shrinking."""
     if image.shape == (height, width):
         return image
