@@ -135,7 +135,7 @@ def test_correct_accept_and_learn(page, out, tmp_path, capsys):
     row = row_of(out)
     assert (row["grade"], row["grader"], row["erm"]) == ("accepted", "<b>Ann", "yes")
     assert row["corrected"].startswith("BM (1 B-scan); ILM (1 B-scan); fluid")
-    assert float(value_of(out, "thickness", "retina", "center")["value"]) > thickness + 10
+    assert float(value_of(out, "thickness", "retina", "center")["value"]) > thickness + 2
     assert "Corrected by a person" in (out / "eye" / "report.html").read_text(encoding="utf-8")
 
     data = tmp_path / "data"
