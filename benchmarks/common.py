@@ -51,15 +51,20 @@ def seconds(work, repeats):
     return statistics.median(times[1:])
 
 
-def command(name, *arguments, out=None):
-    """Time and the largest process's memory: of one run into `out`, or the median of three."""
+def measure(*arguments, out=None, repeats=3):
+    """A command's seconds and its largest process's MB: of one run into `out`, or the median."""
     runs = []
-    for _ in range(1 if out else 3):
+    for _ in range(1 if out else repeats):
         with tempfile.TemporaryDirectory() as scratch:
-            call = [sys.executable, "-m", "foveal", *map(str, arguments), "-o", out or scratch]
+            call = [sys.executable, "-m", "foveal", *map(str, arguments)]
+            call += [] if arguments[0] == "info" else ["-o", out or scratch]
             printed = subprocess.check_output([sys.executable, "-c", MEASURE, *call])
             runs.append([float(figure) for figure in printed.split()])
-    duration, megabytes = np.median(runs, 0)
+    return np.median(runs, 0)
+
+
+def command(name, *arguments, out=None):
+    duration, megabytes = measure(*arguments, out=out)
     print(f"{name}: {duration:.2f} s, {megabytes:.0f} MB", flush=True)
 
 

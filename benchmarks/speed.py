@@ -1,122 +1,35 @@
-"""Speed and memory, as ratios from one run: python benchmarks/speed.py
+"""Time everything: python benchmarks/speed.py [PART...]
 
-Needs the [train] extra and `pip install --no-deps relaynet-pytorch`. Inputs are simulated.
+Needs the development environment, Chromium, and `pip install --no-deps relaynet-pytorch`. All
+inputs are simulated.
 """
 
 import os
 import sys
 import tempfile
-from functools import partial
+from importlib import import_module
 from pathlib import Path
 
-import numpy as np
-import skimage
-import torch
-from PIL import Image
-from relaynet_pytorch.relay_net import ReLayNet
-from scipy.sparse.csgraph import dijkstra
-
-import foveal
-from foveal.erm.features import to_grey_levels, window_features
-from foveal.erm.model import load_membrane_model
-from foveal.erm.snake import fall_to_surface
-from foveal.layers.model import load_model
-from foveal.layers.prepare import normalise
-from foveal.layers.search import paper_path
-from foveal.octa import density
-from foveal.simulate.angiogram import simulate_angiogram
-from foveal.simulate.eye import Eye, simulate_scan
-
+# The tests' writers of device files, and their plain reference implementations.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from common import command, seconds
-from dijkstra import paper_graph
-from reference_features import of_surround
 
-
-def segmenting(scan):
-    shape = {"kernel_h": 7, "kernel_w": 3, "stride_conv": 1, "pool": 2, "stride_pool": 2}
-    sizes = {"num_channels": 1, "num_filters": 64, "num_class": 10, "kernel_c": 1}
-    peer = ReLayNet(shape | sizes).eval()
-    with torch.inference_mode():
-        theirs = seconds(lambda: peer(torch.rand(1, 1, 496, 512)), 5)
-    print(f"ReLayNet's network, one B-scan: {theirs * 1000:.0f} ms")
-    for name, pixels, repeats in (
-        ("alone", scan.pixels[24:25], 30),
-        ("in a stack", scan.pixels, 3),
-    ):
-        ours = seconds(lambda pixels=pixels: foveal.segment(pixels), repeats) / len(pixels)
-        print(f"foveal.segment, one B-scan {name}: {ours * 1000:.1f} ms, {theirs / ours:.0f}x")
-
-
-def searching():
-    """Seven 1536 x 496 maps, as in the paper. SciPy is not charged for building its graphs."""
-    rng = np.random.default_rng(0)
-    wave = 20 * np.sin(np.arange(1536)[:, None] / 200)
-    ridges = [np.exp(-0.5 * (np.arange(496) - 200 - 14 * k - wave) ** 2) for k in range(7)]
-    maps = [(0.9 * ridge + 0.1 * rng.random(ridge.shape)).astype(np.float32) for ridge in ridges]
-    graphs = [paper_graph(one) for one in maps]
-    theirs = seconds(lambda: [dijkstra(g, indices=0, return_predecessors=True) for g in graphs], 2)
-    ours = seconds(lambda: [paper_path(one) for one in maps], 20)
-    print(f"Graph search: {ours * 1000:.1f} ms; SciPy {theirs * 1000:.0f} ms; {theirs / ours:.0f}x")
-
-
-def membranes(scan):
-    line = foveal.Scan(scan.pixels[24:25], scan.axial_um)
-    for name, pixels, repeats in (("alone", line, 30), ("in a stack", scan, 3)):
-        found = load_model().segment(pixels.pixels, scan.axial_um)
-        detect = partial(load_membrane_model().detect, pixels, found)
-        each = seconds(detect, repeats) / len(pixels.pixels)
-        print(f"Membranes, one B-scan {name}: {each * 1000:.1f} ms")
-    image = normalise(line.pixels[0])
-    grey, rows, columns = to_grey_levels(image), fall_to_surface(image), np.arange(512)
-    padded = np.pad(grey, ((38,), (8,)), mode="edge")
-    windows = [padded[row : row + 77, x : x + 17] for x, row in enumerate(rows)]
-    theirs = seconds(lambda: [of_surround(window, 13) for window in windows], 1)
-    ours = seconds(lambda: window_features(grey, rows, columns, 15, 13), 10)
-    print(f"Window features: {ours * 1000:.0f} ms, {theirs / ours:.0f}x a loop over windows")
-
-
-def angiograms():
-    def plain_chain():
-        matched = skimage.exposure.match_histograms(pixels, other) / 255
-        enhanced = skimage.exposure.equalize_adapthist(matched, clip_limit=density.CLIP_LIMIT)
-        ridges = skimage.filters.frangi(enhanced, density.SIGMAS, black_ridges=False)
-        return skimage.filters.apply_hysteresis_threshold(ridges, density.LOW, density.HIGH).mean()
-
-    pixels, other = (simulate_angiogram(seed=seed).pixels for seed in (0, 1))
-    reference, scan = density.load_reference(), foveal.Scan(pixels[None]).override(fov_mm=3)
-    ours = seconds(lambda: density.find_vessels(density.working_image(pixels), reference), 10)
-    print(
-        f"Vessel density: {ours * 1000:.0f} ms, {seconds(plain_chain, 5) / ours:.1f}x scikit-image"
-    )
-    print(f"All angiogram measures: {seconds(lambda: foveal.analyze_angiogram(scan), 10):.3f} s")
-
-
-def commands(scan, folder):
-    (folder / "volume").mkdir()
-    for index, pixels in enumerate(scan.pixels):
-        Image.fromarray(pixels).save(folder / "volume" / f"{index}.tif")
-    cube = np.pad(
-        simulate_scan(Eye(seed=1), bscans=128)[0].pixels.repeat(2, 1), ((0,), (16,), (0,))
-    )
-    np.save(folder / "cube.npy", cube)
-    spacing = ("--axial-um", 3.87, "--lateral-um", scan.lateral_um, "--slice-um", scan.slice_um)
-    command("foveal --help", "--help")
-    command("One image", "analyze", folder / "volume" / "24.tif")
-    command("49 images, each a scan", "analyze", folder / "volume")
-    command("A 49 x 496 x 512 volume", "analyze", folder / "volume", "--stack", *spacing)
-    Image.fromarray(simulate_angiogram().pixels).save(folder / "angiogram.png")
-    command("One angiogram", "octa", folder / "angiogram.png", "--fov-mm", 3)
-    spacing = ("--axial-um", 1.935, "--lateral-um", scan.lateral_um, "--slice-um", 47.2)
-    command("A 128 x 1024 x 512 cube", "analyze", folder / "cube.npy", *spacing)
-
+PARTS = {
+    "commands": ("commands", "run"),
+    "readers": ("scaling", "readers"),
+    "models": ("scaling", "models"),
+    "results": ("scaling", "results"),
+    "training": ("scaling", "training"),
+    "peers": ("peers", "run"),
+    "studies": ("studies", "run"),
+    "browser": ("review", "latency"),
+}
 
 if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"{min(unknown)} is not one of {', '.join(PARTS)}")
     print(f"{os.cpu_count()} cores")
-    volume = simulate_scan(Eye(oedema_um=200), bscans=49)[0]
-    segmenting(volume)
-    searching()
-    membranes(volume)
-    angiograms()
-    with tempfile.TemporaryDirectory() as scratch:
-        commands(volume, Path(scratch))
+    for part in sys.argv[1:] or PARTS:
+        print(f"\n## {part}", flush=True)
+        module, function = PARTS[part]
+        with tempfile.TemporaryDirectory() as scratch:
+            getattr(import_module(module), function)(Path(scratch))

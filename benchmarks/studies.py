@@ -1,10 +1,8 @@
-"""Whole studies of simulated scans: python benchmarks/studies.py"""
+"""Whole studies of simulated scans."""
 
 import os
-import tempfile
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from common import chromium, command
@@ -30,10 +28,6 @@ def volumes(scan, folder):
     for count in (10, 100):
         inputs = linked([original], folder / f"volumes{count}", count)
         command(f"{count} volumes", "analyze", inputs, *spacing, out=folder / f"out{count}")
-    for kind in ("wide", "boundaries", "nifti"):
-        command(
-            f"Export 10 as {kind}", "export", folder / "out10", "--format", kind, out=folder / kind
-        )
 
 
 def images(scan, folder):
@@ -62,9 +56,8 @@ def large_cohort_page(folder):
             print(f"A page of {len(rows)} rows {name} in {time.perf_counter() - start:.2f} s")
 
 
-if __name__ == "__main__":
+def run(folder):
     volume = simulate_scan(Eye(oedema_um=200), bscans=49)[0]
-    with tempfile.TemporaryDirectory() as scratch:
-        volumes(volume, Path(scratch))
-        images(volume, Path(scratch))
-        large_cohort_page(Path(scratch))
+    volumes(volume, folder)
+    images(volume, folder)
+    large_cohort_page(folder)

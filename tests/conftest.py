@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from helpers import write_manifest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
@@ -63,3 +64,14 @@ def page(browser):
     yield page
     page.close()
     assert faults == []
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    """Simulated B-scans of three subjects, the last one `val`, with two boundaries of their own."""
+    items = []
+    for seed, split in enumerate(("train", "train", "val")):
+        scan, truth = simulate_scan(Eye(seed=seed), "line", width=384, height=256)
+        own = {"top": truth.boundaries[0, 0], "bottom": truth.boundaries[0, -1]}
+        items.append((f"s{seed}", split, scan.pixels[0], own, None))
+    return write_manifest(tmp_path, items)

@@ -3,19 +3,18 @@ import zipfile
 
 import numpy as np
 import pytest
-from helpers import foveal_command, write_manifest
+from helpers import foveal_command
 
 import foveal
 from foveal.models.file import open_model
 from foveal.models.runtime import new_session
-from foveal.simulate.eye import Eye, simulate_scan
 
 torch = pytest.importorskip("torch", reason="training needs the [train] extra")
 
 from foveal.training import loop  # noqa: E402
 from foveal.training.export import load_weights  # noqa: E402
-from foveal.training.layers import losses  # noqa: E402
-from foveal.training.layers.network import LayerNet  # noqa: E402
+from foveal.training.layers.default import losses  # noqa: E402
+from foveal.training.layers.default.network import LayerNet  # noqa: E402
 from foveal.training.optimiser import orthogonalise  # noqa: E402
 
 
@@ -92,14 +91,18 @@ def test_a_resumed_run_is_the_unbroken_run(tmp_path, monkeypatch):
     assert run("broken") == (run("unbroken")[0], 6)
 
 
-@pytest.fixture
-def manifest(tmp_path):
-    items = []
-    for seed, split in enumerate(("train", "train", "val")):
-        scan, truth = simulate_scan(Eye(seed=seed), "line", width=384, height=256)
-        own = {"top": truth.boundaries[0, 0], "bottom": truth.boundaries[0, -1]}
-        items.append((f"s{seed}", split, scan.pixels[0], own, None))
-    return write_manifest(tmp_path, items)
+def test_the_best_epoch_is_kept_and_patience_ends_the_run(tmp_path):
+    network, seen = torch.nn.Conv2d(2, 2, 3), []
+
+    def merit(judged):
+        seen.append(judged.weight.tolist())
+        return [1, 3, 2, 3, 9][len(seen) - 1]
+
+    samples, schedule = [(torch.randn(2, 4, 4),)] * 100, loop.Schedule(100, 1, plain_adam=True)
+    epochs = loop.Epochs(3, merit, patience=2)
+    loop.fit(network, torch.sum, samples, schedule, tmp_path / "checkpoint", "", epochs)
+    assert len(seen) == 4
+    assert network.weight.tolist() == seen[1] != seen[3]
 
 
 def test_training_learns_the_users_own_boundaries(manifest, line, tmp_path):

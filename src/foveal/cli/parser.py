@@ -13,6 +13,7 @@ from foveal.cli.arguments import (
     with_default,
 )
 from foveal.cli.parser_training import add_evaluate, add_study, add_train
+from foveal.layers.methods import METHODS
 
 _EXPORTS = {
     "wide": "a CSV with a row for each scan",
@@ -58,7 +59,8 @@ def _add_batch(parser: ArgumentParser) -> None:
 def _add_analyze(parser: ArgumentParser) -> None:
     _add_paths(parser, stack=True)
     _add_batch(parser)
-    add_layer_models(parser, "default, device (the file's own lines) or a trained model")
+    choices = f"{', '.join(METHODS)}, device (the file's own lines) or a trained model"
+    add_layer_models(parser, choices)
     facts = parser.add_argument_group("acquisition", "These supply or override what a file says.")
     for axis, what in (("axial", "rows"), ("lateral", "A-scans"), ("slice", "B-scans")):
         facts.add_argument(

@@ -12,6 +12,7 @@ from foveal.cli.arguments import (
     learning_rate,
     with_default,
 )
+from foveal.layers.methods import METHODS
 
 _WINDOWS = range(5, 42, 2)
 _BINS = range(2, 33)
@@ -30,20 +31,49 @@ def _add_start(parser: ArgumentParser) -> None:
     )
 
 
+def _patch(text: str) -> tuple[int, int]:
+    rows, ascans = map(at_least(2, 256), text.lower().split("x"))
+    return rows, ascans
+
+
+def _add_folds(parser: ArgumentParser) -> None:
+    what = "also cross-validate by subject"
+    parser.add_argument("--folds", metavar="K", type=at_least(2), help=what)
+
+
+def _add_budget(parser: ArgumentParser) -> None:
+    what = with_default("paper is the paper's own training, and needs a GPU")
+    parser.add_argument("--preset", choices=("quick", "paper"), default="quick", help=what)
+    parser.add_argument("--steps", metavar="N", type=at_least(1), help="default: the preset's")
+
+
 def _add_layers(parser: ArgumentParser) -> None:
     _add_common(parser, _MODEL_FILE)
-    _add_start(parser)
     add = parser.add_argument
-    add("--method", choices=("default",), default="default")
-    add("--steps", metavar="N", type=at_least(1), help="default: 4000, or 1000 with --from")
-    add("--batch-size", metavar="N", type=at_least(1), default=8, help=with_default())
+    add("--method", choices=METHODS, help="default: that of --from, or default")
+    _add_start(parser)
+    _add_folds(parser)
+    _add_budget(parser)
+    add("--batch-size", metavar="N", type=at_least(1), help="default: the preset's")
+    add("--learning-rate", metavar="X", type=learning_rate, help="default: the preset's")
+    add("--boundaries", metavar="NAME", nargs="+", help="learn only these")
     add(
-        "--learning-rate",
-        metavar="X",
-        type=learning_rate,
-        help="default: 0.004, or 0.001 with --from",
+        "--no-paint",
+        dest="paint",
+        action="store_false",
+        help="--method default: do not paint disease on the labelled scans",
     )
-    add("--no-paint", action="store_true", help="do not paint disease on the labelled scans")
+    add("--width", metavar="N", type=at_least(2, 128), help="fcn-gs, lf-unet: channels at the top")
+    add = parser.add_argument_group("--method rnn-gs").add_argument
+    add(
+        "--layers",
+        metavar="SPEC",
+        help="for each: v or h, passes, receptive field, filters (default: "
+        "v2:1x1:16,h2:1x1:16,v2:2x2:16,h2:2x2:16)",
+    )
+    add("--patch", metavar="HxW", type=_patch, help="default: 64x32")
+    add("--unit", choices=("gru", "lstm"), help="default: gru")
+    add("--dense", metavar="N", type=at_least(0, 4096), help="a dense layer's size (default: none)")
 
 
 def _add_erm(parser: ArgumentParser) -> None:
@@ -71,9 +101,7 @@ def _add_mask(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--steps", metavar="N", type=at_least(1), help="default: as for the bundled model"
     )
-    parser.add_argument(
-        "--folds", metavar="K", type=at_least(2), help="also cross-validate by subject"
-    )
+    _add_folds(parser)
 
 
 def _add_glaucoma(parser: ArgumentParser) -> None:
@@ -126,10 +154,33 @@ def add_train(parser: ArgumentParser) -> None:
         add_arguments(tasks.add_parser(name, help=summary, description=resuming))
 
 
-def add_study(parser: ArgumentParser) -> None:
-    studies = parser.add_subparsers(dest="study", required=True)
-    parser = studies.add_parser("erm", help="window sizes, bins, selectors and classifiers")
-    _add_common(parser, "the folder for the tables and the plot")
+def _add_design_study(parser: ArgumentParser) -> None:
+    _add_budget(parser)
+    add = partial(parser.add_argument, metavar="N", type=at_least(1))
+    what = with_default("6 is the selected network, with GRU and LSTM")
+    add("--tables", nargs="+", type=at_least(1, 6), default=[1, 2, 3, 4, 5], help=what)
+    add("--repeats", default=3, help=with_default())
+    add("--patches", default=20000, help=with_default("the most to score on"))
+
+
+def _add_comparison(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--models",
+        metavar="NAME|FILE",
+        nargs="+",
+        default=list(METHODS),
+        help="default: the bundled ones; also lf-unet-no-forest, and with --steps u-net and "
+        "lf-unet-alone",
+    )
+    add("--steps", metavar="N", type=at_least(1), help="first train each method for this long")
+    what = with_default("paper classifies every pixel and searches each boundary alone")
+    add("--search", choices=("ordered", "paper"), default="ordered", help=what)
+    add("--boundaries", metavar="NAME", nargs="+", help="score only these, and the layers between")
+    add("--every", metavar="N", type=at_least(1), default=1, help="score every Nth B-scan only")
+
+
+def _add_membrane_study(parser: ArgumentParser) -> None:
     add = partial(parser.add_argument, help=with_default())
     add("--windows", metavar="W", nargs="+", type=int, choices=_WINDOWS, default=[13, 15, 17])
     add("--bins", metavar="N", nargs="+", type=int, choices=_BINS, default=[7, 9, 11, 13, 15, 17])
@@ -137,9 +188,25 @@ def add_study(parser: ArgumentParser) -> None:
     add("--folds", metavar="K", type=at_least(2), default=5)
 
 
+def add_study(parser: ArgumentParser) -> None:
+    studies = parser.add_subparsers(dest="study", required=True)
+    for name, add_arguments, summary in (
+        (
+            "renet",
+            _add_design_study,
+            "the recurrent network's design: patch, field, filters, stack",
+        ),
+        ("methods", _add_comparison, "layer methods side by side"),
+        ("erm", _add_membrane_study, "window sizes, bins, selectors and classifiers"),
+    ):
+        study = studies.add_parser(name, help=summary)
+        _add_common(study, "the folder for the results")
+        add_arguments(study)
+
+
 def add_evaluate(parser: ArgumentParser) -> None:
     parser.add_argument("manifests", metavar="MANIFEST", nargs="+", type=Path)
-    add_layer_models(parser, "default or a trained model")
+    add_layer_models(parser, f"{', '.join(METHODS)} or a trained model")
     add_angiogram_models(parser)
     parser.add_argument("--split", default="val", help=with_default())
     parser.add_argument(

@@ -6,11 +6,14 @@ from importlib.util import find_spec
 from typing import Any
 
 from foveal.acquisition import Acquisition
-from foveal.cli.evaluate import print_figures
+from foveal.cli.printing import print_figures
 from foveal.errors import InputError
 from foveal.io.labels import Example, read_examples
+from foveal.layers.methods.renet_design import Design
+from foveal.layers.model import load_model
 from foveal.results.tables import claim_for_tables
 from foveal.scoring.evaluate import Models, evaluate
+from foveal.scoring.summary import Figure
 
 _TRAINING_MODULES = ("torch", "timm", "onnx", "onnxscript", "sklearn", "skl2onnx", "matplotlib")
 
@@ -29,20 +32,25 @@ def _given(kind: Any, arguments: Namespace) -> dict[str, Any]:
 
 
 def _train_layers(arguments: Namespace, examples: list[Example], held_out: list[Example]) -> Models:
-    from foveal.training.folds import hold_out
-    from foveal.training.layers.train import Settings, train_layers
-    from foveal.training.loop import Schedule
+    from foveal.training.folds import choose_held_out, split
+    from foveal.training.layers.course import Settings
+    from foveal.training.layers.train import train_layers
 
-    start = arguments.start_from
-    if start and not held_out:
-        examples[:], held_out[:] = hold_out(examples, arguments.seed)
+    if arguments.start_from:
+        arguments.method = arguments.method or load_model(arguments.start_from).file.card["method"]
+        if not held_out:
+            held = choose_held_out([example.subject for example in examples], arguments.seed)
+            examples, held_out[:] = split(examples, held)
         if not held_out:
             print("One subject only, so nothing can be held out to score on", file=sys.stderr)
-    usual = Schedule(1000, learning_rate=1e-3) if start else Schedule(4000)
-    schedule = replace(usual, **_given(Schedule, arguments))
-    settings = Settings(schedule, arguments.seed, not arguments.no_paint, start)
-    train_layers(examples, arguments.output, settings)
+    settings = Settings(**_given(Settings, arguments), design=Design(**_given(Design, arguments)))
+    _print_folds(arguments, train_layers(examples, arguments.output, settings))
     return Models(layers=arguments.output, erm="none")
+
+
+def _print_folds(arguments: Namespace, figures: Sequence[Figure]) -> None:
+    if figures:
+        print_figures(f"Cross-validated in {arguments.folds} folds", figures)
 
 
 def _train_erm(arguments: Namespace, examples: list[Example], held_out: list[Example]) -> Models:
@@ -55,8 +63,8 @@ def _train_erm(arguments: Namespace, examples: list[Example], held_out: list[Exa
 def _train_mask(arguments: Namespace, examples: list[Example], held_out: list[Example]) -> Models:
     from foveal.training.masks.train import Settings, train_mask
 
-    if figures := train_mask(examples, arguments.output, Settings(**_given(Settings, arguments))):
-        print_figures(f"Cross-validated in {arguments.folds} folds", figures)
+    settings = Settings(**_given(Settings, arguments))
+    _print_folds(arguments, train_mask(examples, arguments.output, settings))
     return Models(**{arguments.task: arguments.output})
 
 

@@ -4,8 +4,9 @@ A window is `size` columns by `5 * size` rows, centred on a point.
 """
 
 import numpy as np
-from numba import njit
 from skimage.feature import local_binary_pattern
+
+from foveal.compiled import compiled
 
 GLCM_LEVELS = 8
 LBP_NEIGHBOURS = 6  # gives exactly the paper's 64 features
@@ -62,7 +63,7 @@ def window_features(
     return np.concatenate(families, 1, dtype=np.float32)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _count(
     grey: np.ndarray,
     codes: np.ndarray,

@@ -1,7 +1,7 @@
 """Manifests of labelled B-scans, for training and evaluation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +47,7 @@ class Example:
     row: Row
     subject: str
     split: str
+    neighbours: tuple[Row | None, Row | None] = (None, None)  # the B-scans before and after
 
     @property
     def name(self) -> str:
@@ -76,6 +77,16 @@ class Example:
             return self._load()
         except InputError as error:
             raise self.row.error(str(error)) from error
+
+    def between_neighbours(self, pixels: np.ndarray) -> np.ndarray:
+        """This B-scan's `pixels` as the middle of three. It stands in for a missing neighbour."""
+        before, after = (
+            Example(row, self.subject, self.split).load().pixels if row else pixels
+            for row in self.neighbours
+        )
+        if not before.shape == pixels.shape == after.shape:
+            raise self.row.error("its neighbours in the volume are of another size")
+        return np.stack([before, pixels, after])
 
     def _load(self) -> Labels:
         image = self.row.file("image")
@@ -148,8 +159,10 @@ def _read_boundaries(
     return dict(zip(names, rows, strict=True)), kinds
 
 
-def read_examples(manifests: Sequence[Path], split: str | None = None) -> list[Example]:
-    """The rows of one split, or all. A row that names no split belongs to every one."""
+def read_examples(
+    manifests: Sequence[Path], split: str | None = None, named: bool = False
+) -> list[Example]:
+    """The rows of one split, or all. A row without a split is in all, unless it must be `named`."""
     examples = []
     first_split: dict[str, str] = {}
     for manifest in manifests:
@@ -166,8 +179,23 @@ def read_examples(manifests: Sequence[Path], split: str | None = None) -> list[E
                 )
             if has_splits and not example.split:
                 raise row.error("no split is named, though other rows have one")
-            if split is None or example.split in (split.lower(), ""):
+            if split is None or example.split == split.lower() or not (named or example.split):
                 examples.append(example)
     if not examples:
         raise InputError(f"no rows of split {split!r} in {', '.join(map(str, manifests))}")
-    return examples
+    return _with_neighbours(examples)
+
+
+def _with_neighbours(examples: list[Example]) -> list[Example]:
+    """Rows are neighbours if they share a subject and `volume`, and `bscan` differs by one."""
+
+    def place(example: Example, offset: int = 0) -> tuple[object, ...] | None:
+        volume, index = example.row.text("volume"), example.row.number("bscan")
+        if not volume or index is None:
+            return None
+        return example.row.path, example.subject.casefold(), volume, index + offset
+
+    rows = {place(example): example.row for example in examples if place(example)}
+    return [
+        replace(e, neighbours=(rows.get(place(e, -1)), rows.get(place(e, 1)))) for e in examples
+    ]

@@ -6,12 +6,13 @@ A map holds logits over each A-scan's rows; a fixed logit of 0 beside them means
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from foveal.compiled import compiled
 from foveal.layers.search import shortest_path
 from foveal.layers.smooth import smooth
 
 NEAR_ROWS = 4
+_USUAL_SPACING = 2
 _MAX_STEP = 15
 _STEP_COST = 0.12
 # Capping a pixel's cost stops a few confident, wrong A-scans from dragging the path.
@@ -29,9 +30,14 @@ class Traced(NamedTuple):
     presence: np.ndarray  # probability that it lies anywhere in the A-scan
 
 
-def trace_boundaries(logits: np.ndarray) -> Traced:
-    """Trace (K, A-scans, rows) maps: outermost first, then clearest, each between those done."""
+def trace_boundaries(logits: np.ndarray, spacing: int = _USUAL_SPACING) -> Traced:
+    """Trace (K, lines, rows) maps: outermost first, then clearest, each between those done.
+
+    The lines lie `spacing` A-scans apart.
+    """
     count, width, height = logits.shape
+    sparser = spacing / _USUAL_SPACING
+    max_step = min(round(_MAX_STEP * sparser), height)
     peaks = logits.max(2)
     traced = Traced(*np.empty((3, count, width), np.float32))
     tops = np.zeros((count, width), np.float32)
@@ -40,11 +46,10 @@ def trace_boundaries(logits: np.ndarray) -> Traced:
     clarity[[0, -1]] = np.inf
     for k in np.argsort(-clarity, kind="stable"):
         first, cost = _costs(logits[k], peaks[k], tops[k], bottoms[k])
-        path = shortest_path(cost, _MAX_STEP, _STEP_COST) + first
+        path = shortest_path(cost, max_step, _STEP_COST / sparser) + first
         rows, variance, confidence, traced.presence[k] = _around(logits[k], peaks[k], path)
-        rows = smooth(
-            rows, confidence**2 / variance, _LAST_STIFFNESS if k == count - 1 else _STIFFNESS
-        )
+        stiffness = _LAST_STIFFNESS if k == count - 1 else _STIFFNESS
+        rows = smooth(rows, confidence**2 / variance, stiffness / sparser**4)
         traced.rows[k] = np.clip(rows, tops[k], bottoms[k])
         traced.confidence[k] = _around(
             logits[k], peaks[k], np.rint(traced.rows[k]).astype(np.int64)
@@ -55,7 +60,7 @@ def trace_boundaries(logits: np.ndarray) -> Traced:
     return traced
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _costs(
     logits: np.ndarray, peaks: np.ndarray, top: np.ndarray, bottom: np.ndarray
 ) -> tuple[int, np.ndarray]:
@@ -82,7 +87,7 @@ def _costs(
     return first, cost
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _around(logits: np.ndarray, peaks: np.ndarray, path: np.ndarray) -> np.ndarray:
     """Per A-scan: mean, variance and probability of the rows near the path, then of any row."""
     width, height = logits.shape

@@ -2,21 +2,20 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from foveal.anatomy import WORKING_AXIAL_UM
+from foveal.errors import InputError
 from foveal.layers.boundaries import Traced, trace_boundaries
-from foveal.layers.prepare import (
-    SIZE_MULTIPLE,
-    rescale_position,
-    resize,
-    working_image,
-    working_width,
-)
+from foveal.layers.methods import METHODS
+from foveal.layers.methods.method import Maps, Method
+from foveal.layers.prepare import rescale_position, resize, working_image, working_width
 from foveal.layers.trust import judge
+from foveal.models.file import ModelFile
 from foveal.models.runtime import RunnableModel, load_cached, share_threads, usable_cores
 from foveal.segmentation import Segmentation, uncross
 
@@ -28,19 +27,29 @@ _ZOOM_TOLERANCE = 1.18
 class Prediction(NamedTuple):
     """One B-scan's result at the working size."""
 
-    height: int
     width: int
+    height: int
     traced: Traced
-    fluid_logits: np.ndarray  # (A-scans / 2, rows)
-    disc_logits: np.ndarray  # (A-scans / 4)
+    maps: Maps | None
 
 
 class LayerModel(RunnableModel):
     task = "layers"
 
+    def __init__(self, file: ModelFile) -> None:
+        super().__init__(file)
+        if file.card["method"] not in METHODS:
+            raise InputError(f"{file.name} needs a newer Foveal, which knows its method")
+        module, name = METHODS[file.card["method"]]
+        self.method: Method = getattr(import_module(f"foveal.layers.methods.{module}"), name)(self)
+
     @property
     def boundary_names(self) -> tuple[str, ...]:
         return tuple(self.file.card["boundaries"])
+
+    @property
+    def takes_neighbours(self) -> bool:
+        return bool(self.file.card.get("neighbours"))
 
     def segment(
         self,
@@ -51,13 +60,8 @@ class LayerModel(RunnableModel):
     ) -> Segmentation:
         """Segment uint8 (B-scans, height, width). Unknown spacing is worked round, not reported."""
         count, _, width = pixels.shape
-        columns = working_width(width, lateral_um)
         at_once, inner_threads = share_threads(threads, count)
-        ready: dict[int, Prediction] = {}
-        if axial_um is None:
-            zoom, ready = self.find_zoom(pixels, columns, inner_threads)
-        else:
-            zoom = axial_um / WORKING_AXIAL_UM
+        zoom, ready = self.find_zoom(pixels, axial_um, lateral_um, threads)
         shape = (count, len(self.boundary_names), width)
         result = Segmentation(
             self.boundary_names,
@@ -71,47 +75,73 @@ class LayerModel(RunnableModel):
         )
 
         def fill(index: int) -> None:
-            found = ready.get(index) or self.predict(pixels[index], zoom, columns, inner_threads)
-            _restore(found, result, index, pixels.shape[1])
+            if not (found := ready.get(index)):
+                images = self.images(pixels, index, zoom, lateral_um)
+                maps = self.method.maps(images, inner_threads)
+                found = Prediction(*images.shape[1:], trace_boundaries(maps.boundaries), maps)
+            _restore(found, self.method.first_ascan, result, index, pixels.shape[1])
 
         with ThreadPoolExecutor(at_once) as pool:
             list((pool.map if count > 1 else map)(fill, range(count)))
         return result
 
-    def _run(
-        self, bscan: np.ndarray, zoom: float, columns: int, threads: int
-    ) -> tuple[int, list[np.ndarray]]:
-        """The working height, and the network's outputs without the padded A-scans."""
-        image = working_image(bscan, zoom, columns).T
-        rows = image.shape[1]
-        # Black beside the last A-scan would read as the retina's end; below it does no harm.
-        image = np.pad(image, ((0, -columns % SIZE_MULTIPLE), (0, 0)), mode="edge")
-        image = np.pad(image, ((0, 0), (0, -rows % SIZE_MULTIPLE)))
-        boundaries, fluid, disc = self.session(threads).run(None, {"image": image[None, None]})
-        used = -(-columns // _ASCANS_PER_OUTPUT)
-        return rows, [boundaries[0, :, :used], fluid[0, :used, :rows], disc[0]]
+    def images(
+        self, pixels: np.ndarray, index: int, zoom: float, lateral_um: float | None
+    ) -> np.ndarray:
+        """One B-scan as the method takes it. At a volume's ends it is its own neighbour."""
+        columns = working_width(pixels.shape[2], lateral_um)
+        offsets = (-1, 0, 1) if self.takes_neighbours else (0,)
+        bscans = (pixels[min(max(index + offset, 0), len(pixels) - 1)] for offset in offsets)
+        raw = self.file.card.get("raw_contrast", False)
+        return np.stack([working_image(bscan, zoom, columns, raw).T for bscan in bscans])
 
-    def predict(self, bscan: np.ndarray, zoom: float, columns: int, threads: int) -> Prediction:
-        rows, (boundaries, fluid, disc) = self._run(bscan, zoom, columns, threads)
-        traced = trace_boundaries(np.ascontiguousarray(boundaries))
-        return Prediction(rows, columns, traced, fluid, disc)
-
-    def maps(self, bscan: np.ndarray, zoom: float, lateral_um: float | None) -> np.ndarray:
+    def maps(
+        self, pixels: np.ndarray, index: int, zoom: float, lateral_um: float | None
+    ) -> np.ndarray:
         """Each boundary's logits as (A-scans, rows), at a size of their own."""
-        columns = working_width(bscan.shape[1], lateral_um)
-        rows, (boundaries, _, _) = self._run(bscan, zoom, columns, usable_cores())
-        return boundaries[..., :rows]
+        images = self.images(pixels, index, zoom, lateral_um)
+        return self.method.maps(images, usable_cores()).boundaries[..., : images.shape[2]]
+
+    def probability_maps(
+        self,
+        pixels: np.ndarray,
+        index: int,
+        axial_um: float | None = None,
+        lateral_um: float | None = None,
+    ) -> np.ndarray:
+        """(K, height, width) for B-scan `index`, from every pixel at the working size."""
+        zoom, _ = self.find_zoom(pixels, axial_um, lateral_um)
+        images = self.images(pixels, index, zoom, lateral_um)
+        found = self.method.probabilities(images, usable_cores())
+        return np.stack([resize(np.ascontiguousarray(one.T), *pixels.shape[1:]) for one in found])
 
     def find_zoom(
-        self, pixels: np.ndarray, columns: int, threads: int
+        self,
+        pixels: np.ndarray,
+        axial_um: float | None,
+        lateral_um: float | None,
+        threads: int | None = None,
     ) -> tuple[float, dict[int, Prediction]]:
-        """The vertical zoom that gives layers their usual thickness, and predictions made at it."""
+        """The vertical zoom to the working size, and any whole predictions made on the way.
+
+        Without spacing, it is the zoom that gives layers their usual thickness.
+        """
+        if axial_um is not None:
+            return axial_um / WORKING_AXIAL_UM, {}
         count, height, _ = pixels.shape
         probes = sorted({count // 4, count // 2, count * 3 // 4})
+        at_once, inner_threads = share_threads(threads, count)
 
         @cache
         def attempt(zoom: float) -> dict[int, Prediction]:
-            return {index: self.predict(pixels[index], zoom, columns, threads) for index in probes}
+            def glance(index: int) -> Prediction:
+                images = self.images(pixels, index, zoom, lateral_um)
+                return Prediction(*images.shape[1:], *self.method.glance(images, inner_threads))
+
+            with ThreadPoolExecutor(at_once) as pool:
+                return dict(
+                    zip(probes, (pool.map if count > 1 else map)(glance, probes), strict=True)
+                )
 
         def confidence(zoom: float) -> float:
             return float(np.mean([p.traced.confidence for p in attempt(zoom).values()]))
@@ -126,23 +156,28 @@ class LayerModel(RunnableModel):
             if fits or confidence(better) < 0.8 * confidence(zoom):
                 break
             zoom = better
-        return zoom, attempt(zoom)
+        return zoom, {index: found for index, found in attempt(zoom).items() if found.maps}
 
     def _size_against_usual(self, predictions: list[Prediction]) -> float:
         """The median over layers, so that one swollen or wasted layer does not set the scale."""
         rows = np.concatenate([p.traced.rows for p in predictions], 1)
         sure = np.concatenate([p.traced.confidence for p in predictions], 1).mean(0) > 0.5
         usual = np.array(self.file.card["usual_thickness_px"])
-        if sure.sum() < 10 or not len(usual):
+        if sure.sum() < min(10, len(sure) / 2) or not len(usual):
             return 1.0
         thickness = np.median(np.diff(rows[:, sure], axis=0), 1)
         return max(float(np.median(thickness / np.maximum(usual, 0.1))), 0.1)
 
 
-def _restore(prediction: Prediction, result: Segmentation, index: int, height: int) -> None:
+def _restore(
+    prediction: Prediction, first_ascan: float, result: Segmentation, index: int, height: int
+) -> None:
     """Write a prediction into `result`, on the input's own pixel grid."""
     width = result.boundaries.shape[2]
-    position = rescale_position(np.arange(width), prediction.width / width / _ASCANS_PER_OUTPUT)
+    ascans = rescale_position(np.arange(width), prediction.width / width)
+    position = (ascans - first_ascan) / _ASCANS_PER_OUTPUT
+    assert prediction.maps
+    _, fluid_logits, disc_logits = prediction.maps
 
     def widen(lines: np.ndarray) -> np.ndarray:
         return np.stack([np.interp(position, np.arange(len(line)), line) for line in lines])
@@ -153,10 +188,10 @@ def _restore(prediction: Prediction, result: Segmentation, index: int, height: i
     result.boundaries[index] = rows
     result.trusted[index] = (widen(trusted) >= 0.5) & ~np.isnan(rows)
     unlayered = np.isnan(rows).all(0)
-    if result.disc is not None:
-        result.disc[index] = (widen(prediction.disc_logits.repeat(2)[None])[0] > 0) & unlayered
-    if result.fluid is not None and prediction.fluid_logits.max() > 0:
-        logits = prediction.fluid_logits.T
+    if result.disc is not None and disc_logits is not None:
+        result.disc[index] = (widen(disc_logits.repeat(2)[None])[0] > 0) & unlayered
+    if result.fluid is not None and fluid_logits is not None and fluid_logits.max() > 0:
+        logits = fluid_logits.T
         covered = round(logits.shape[1] * _ASCANS_PER_OUTPUT * width / prediction.width)
         fluid = resize(np.ascontiguousarray(logits), height, covered)[:, :width] > 0
         y = np.arange(height, dtype=np.float32)[:, None]

@@ -29,8 +29,13 @@ def nearest_columns(width: int, new_width: int) -> np.ndarray:
     return ((np.arange(new_width) + 0.5) * width / new_width).astype(int)
 
 
-def normalise(bscan: np.ndarray) -> np.ndarray:
-    """An 8-bit B-scan as float32, with the background near 0 and the brightest bands near 1."""
+def normalise(bscan: np.ndarray, raw: bool = False) -> np.ndarray:
+    """An 8-bit B-scan as float32, with the background near 0 and the brightest bands near 1.
+
+    If `raw`, 0 to 255 becomes 0 to 1 whatever the scan holds.
+    """
+    if raw:
+        return bscan / np.float32(255)
     counts = np.bincount(bscan[::2, ::2].ravel(), minlength=256)
     # Pure black and white are mostly padding, which must not set the contrast.
     share = np.cumsum(counts[1:_SATURATED])
@@ -47,8 +52,8 @@ def working_width(width: int, lateral_um: float | None) -> int:
     return width if 0.85 < zoom < 1.15 else int(np.clip(round(width * zoom), 8, _MOST_COLUMNS))
 
 
-def working_image(bscan: np.ndarray, zoom: float, columns: int) -> np.ndarray:
+def working_image(bscan: np.ndarray, zoom: float, columns: int, raw: bool = False) -> np.ndarray:
     rows = len(bscan)
     if abs(zoom - 1) > 0.03:
         rows = int(np.clip(round(rows * zoom), 8, _MOST_ROWS))
-    return resize(normalise(bscan), rows, columns)
+    return resize(normalise(bscan, raw), rows, columns)

@@ -5,12 +5,13 @@ and dynamic programming finds Dijkstra's path.
 """
 
 import numpy as np
-from numba import njit
+
+from foveal.compiled import compiled
 
 PAPER_MIN_WEIGHT = 1e-5
 
 
-@njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
+@compiled(fastmath={"nnan", "nsz"})
 def shortest_path(cost: np.ndarray, max_step: int, step_cost: float) -> np.ndarray:
     """The row in each A-scan that minimises `cost`, plus `step_cost` for each row moved.
 

@@ -1,10 +1,11 @@
 """Smoothing that leaves sure points in place and bridges unsure ones."""
 
 import numpy as np
-from numba import njit
+
+from foveal.compiled import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def smooth(rows: np.ndarray, weights: np.ndarray, stiffness: float) -> np.ndarray:
     """Whittaker's smoother: least weighted squares, plus `stiffness` times squared curvature."""
     count = len(rows)

@@ -1,10 +1,10 @@
-"""The model file: a zip of a JSON card and an ONNX graph. Opening one runs no code."""
+"""The model file: a zip of a JSON card, ONNX graphs and arrays. Opening one runs no code."""
 
 import hashlib
 import io
 import json
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from foveal.files import atomic_write
 
 FORMAT_VERSION = 1
 SUFFIX = ".foveal"
+NETWORK = "network.onnx"
 TASKS = ("layers", "erm", "vessels", "faz")
 MOST_MODEL_BYTES = 1 << 30
 _BUNDLED = Path(__file__).parent / "bundled"
@@ -24,6 +25,7 @@ class ModelFile:
     card: dict[str, Any]
     graph: bytes
     sha256: str
+    extras: dict[str, bytes] = field(default_factory=dict)  # other members, by file name
 
 
 def bundled_names(task: str) -> list[str]:
@@ -48,14 +50,18 @@ def open_model(name_or_path: str | Path, task: str = "layers") -> ModelFile:
         card = json.loads(archive.read("card.json"))
         if card["format_version"] > FORMAT_VERSION:
             raise InputError("written by a newer Foveal; upgrade to open it")
-        graph = archive.read("network.onnx")
-    return ModelFile(path.stem, card, graph, hashlib.sha256(path.read_bytes()).hexdigest())
+        members = {name: archive.read(name) for name in archive.namelist() if name != "card.json"}
+        graph = members.pop(NETWORK)
+    return ModelFile(path.stem, card, graph, hashlib.sha256(path.read_bytes()).hexdigest(), members)
 
 
-def save_model(path: Path, card: dict[str, Any], graph: bytes) -> None:
+def save_model(
+    path: Path, card: dict[str, Any], graph: bytes, extras: dict[str, bytes] | None = None
+) -> None:
     members = {
         "card.json": json.dumps({"format_version": FORMAT_VERSION, **card}, indent=2).encode(),
-        "network.onnx": graph,
+        NETWORK: graph,
+        **(extras or {}),
     }
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:

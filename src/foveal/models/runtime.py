@@ -9,7 +9,7 @@ from typing import ClassVar, TypeVar, cast
 import onnxruntime
 
 from foveal.errors import InputError
-from foveal.models.file import ModelFile, locate, open_model
+from foveal.models.file import NETWORK, ModelFile, locate, open_model
 
 
 def usable_cores() -> int:
@@ -44,14 +44,15 @@ class RunnableModel:
         if (task := file.card.get("task")) != self.task:
             raise InputError(f"{file.name} is a model for {task}, not for {self.task}")
         self.file = file
-        self._sessions: dict[int, onnxruntime.InferenceSession] = {}
+        self._sessions: dict[tuple[str, int], onnxruntime.InferenceSession] = {}
         self._lock = Lock()
 
-    def session(self, threads: int) -> onnxruntime.InferenceSession:
+    def session(self, threads: int, member: str = NETWORK) -> onnxruntime.InferenceSession:
         with self._lock:
-            if threads not in self._sessions:
-                self._sessions[threads] = new_session(self.file.graph, threads)
-            return self._sessions[threads]
+            if (member, threads) not in self._sessions:
+                graph = self.file.graph if member == NETWORK else self.file.extras.get(member, b"")
+                self._sessions[member, threads] = new_session(graph, threads)
+            return self._sessions[member, threads]
 
 
 Model = TypeVar("Model", bound=RunnableModel)

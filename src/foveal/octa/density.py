@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import scipy
 import skimage
-from numba import njit
 
+from foveal.compiled import compiled
 from foveal.errors import InputError
 from foveal.io.images import read_picture
 from foveal.layers.prepare import resize
@@ -85,7 +85,7 @@ def vesselness(image: np.ndarray) -> np.ndarray:
     return best
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _keep_best_response(padded: np.ndarray, sigma: float, best: np.ndarray) -> None:
     for y in range(best.shape[0]):
         above, here, below = padded[y], padded[y + 1], padded[y + 2]

@@ -4,7 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from foveal.anatomy import BOUNDARIES
 from foveal.errors import InputError
+from foveal.layers.methods.patches import PatchMethod
 from foveal.layers.model import load_model
 from foveal.layers.prepare import resize
 from foveal.scan import Scan
@@ -16,8 +18,12 @@ class Evidence:
             self._model = load_model(model)
         except InputError:  # the device's lines, or a model file that is gone
             self._model = load_model()
+        # Patch classifiers take seconds, and look only near the lines that are being corrected.
+        slow = isinstance(self._model.method, PatchMethod)
+        if slow and set(self._model.boundary_names) <= set(BOUNDARIES):
+            self._model = load_model()
         self._shape = scan.pixels.shape
-        self.maps = lru_cache(2)(lambda k: self._model.maps(scan.pixels[k], zoom, scan.lateral_um))
+        self.maps = lru_cache(2)(lambda k: self._model.maps(scan.pixels, k, zoom, scan.lateral_um))
 
     def logits(self, index: int, boundary: str) -> np.ndarray | None:
         """(A-scans, rows) on the input's grid; None if the model lacks this boundary."""

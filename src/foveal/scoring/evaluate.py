@@ -2,21 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from foveal.analysis import NO_MODEL
 from foveal.erm.model import load_membrane_model
 from foveal.errors import InputError
-from foveal.io.labels import Example
-from foveal.layers.model import load_model
+from foveal.io.labels import Example, Labels
+from foveal.layers.model import LayerModel, load_model
 from foveal.octa.masks import load_mask_model
 from foveal.scan import Scan
 from foveal.scoring.masks import MaskScore, score_mask, summarise_masks
 from foveal.scoring.membrane import MembraneScore, summarise_membranes
 from foveal.scoring.score import Score, score
 from foveal.scoring.summary import Figure, summarise
+from foveal.segmentation import Segmentation
 
 
 class Models(NamedTuple):
@@ -44,6 +47,20 @@ class Evaluation:
         return subjects
 
 
+def segment_example(example: Example, labels: Labels, model: LayerModel) -> Segmentation:
+    spacing = (example.axial_um, example.lateral_um)
+    if not model.takes_neighbours:
+        return model.segment(labels.pixels[None], *spacing)
+    found = model.segment(example.between_neighbours(labels.pixels), *spacing)
+    arrays = {name: v[1:2] for name, v in vars(found).items() if isinstance(v, np.ndarray)}
+    return replace(found, **arrays)
+
+
+def score_layers(example: Example, model: LayerModel) -> Score:
+    labels = example.load()
+    return score(example, labels, segment_example(example, labels, model))
+
+
 def evaluate(examples: Sequence[Example], models: Models, strict: bool = True) -> Evaluation:
     """Treat each image as `analyze` or `octa` would. If `strict`, nothing to score is an error."""
     layer_model = load_model(models.layers)
@@ -58,7 +75,7 @@ def evaluate(examples: Sequence[Example], models: Models, strict: bool = True) -
         if labels.masks:
             continue
         scan = Scan(labels.pixels[None], example.axial_um, example.lateral_um)
-        found = layer_model.segment(scan.pixels, scan.axial_um, scan.lateral_um)
+        found = segment_example(example, labels, layer_model)
         evaluation.layers.append(score(example, labels, found))
         if membrane_model and (example.finding or labels.erm is not None):
             evaluation.membranes.append(

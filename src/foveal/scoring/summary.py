@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foveal.anatomy import layers_of
 from foveal.scoring.score import Score
 
 GROSS_ERROR_PX = 15
 PROFILE_BINS = 20
+PROFILE_COLUMNS = ("boundary", "position", "signed_error_px", "absolute_error_px", "points")
 _RESAMPLES = 2000
 
 
@@ -100,6 +102,23 @@ def summarise(scores: Sequence[Score]) -> list[Figure]:
         for structure, overlap in score.overlaps.items():
             pool.add_ratio(("dice", structure, "fraction"), subject, *overlap)
     return list(pool.figures())
+
+
+def mean_dice(scores: Sequence[Score], boundaries: Sequence[str]) -> list[Figure]:
+    """Each labelled layer's pooled Dice, averaged over those between successive `boundaries`."""
+    single = [name for name, (top, bottom) in layers_of(boundaries).items() if bottom == top + 1]
+    layers = [name for name in single if any(name in score.overlaps for score in scores)]
+    if not layers:
+        return []
+    by_subject: dict[str, np.ndarray] = defaultdict(lambda: np.full((len(layers), 2), 1e-9))
+    for score in scores:
+        by_subject[score.example.subject] += [score.overlaps.get(name, (0, 0)) for name in layers]
+    sums = np.array(list(by_subject.values()))
+    picks = np.vstack([np.arange(len(sums)), resample_subjects(len(sums))])
+    shared, sizes = sums[picks].sum(1).T
+    value, *resampled = (shared / sizes).mean(0)
+    low, high = np.percentile(resampled, [2.5, 97.5]).tolist() if len(sums) > 1 else (None, None)
+    return [Figure("dice", "mean_of_layers", "fraction", float(value), None, low, high, len(sums))]
 
 
 def error_profiles(scores: Sequence[Score]) -> Iterator[tuple[str, float, float, float, int]]:

@@ -7,10 +7,11 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from numba import njit
 from numpy.random import Generator
 from PIL import Image
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+
+from foveal.compiled import compiled
 
 
 @dataclass
@@ -103,7 +104,7 @@ class Canvas:
         return level + (noise[1:] + noise[:-1]) * (grain * 0.7)
 
 
-@njit(cache=True)
+@compiled()
 def _warp_ascans(
     image: np.ndarray, fluid: np.ndarray, source: np.ndarray, target: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -62,6 +62,16 @@ def _tidied(model: onnx.ModelProto) -> bytes:
     return bytes(model.SerializeToString())
 
 
+def with_free_sides(graph: bytes) -> bytes:
+    """Let a graph whose steps name no size take images of any. Tracing that takes minutes."""
+    model = onnx.load_from_string(graph)
+    del model.graph.value_info[:]
+    for value in (*model.graph.input, *model.graph.output):
+        for axis in (2, 3):
+            value.type.tensor_type.shape.dim[axis].dim_param = f"{value.name}{axis}"
+    return bytes(model.SerializeToString())
+
+
 def sklearn_to_onnx(classifier: Any, feature_count: int) -> bytes:
     """A graph from `features` to `probabilities`."""
     from skl2onnx import to_onnx as convert
@@ -75,11 +85,15 @@ def sklearn_to_onnx(classifier: Any, feature_count: int) -> bytes:
 
 
 def load_weights(network: nn.Module, graph: bytes) -> None:
-    """Copy every parameter whose shape fits; heads for other boundaries stay as they are."""
     stored = {
         tensor.name.removeprefix("network."): torch.tensor(onnx.numpy_helper.to_array(tensor))
         for tensor in onnx.load_from_string(graph).graph.initializer
     }
+    load_fitting(network, stored)
+
+
+def load_fitting(network: nn.Module, stored: Mapping[str, Tensor]) -> None:
+    """Copy every parameter whose shape fits; heads for other boundaries stay as they are."""
     fitting = {
         name: stored[name]
         for name, current in network.state_dict().items()

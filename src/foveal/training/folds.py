@@ -33,8 +33,11 @@ def deal_subjects(
     return np.array([fold_of[subject.casefold()] for subject, _ in items])
 
 
-def hold_out(examples: Sequence[Example], seed: int) -> tuple[list[Example], list[Example]]:
-    """Four fifths of the subjects, and the rest. A lone subject is not held out."""
-    count = min(len({example.subject.casefold() for example in examples}), 5)
-    held = deal_subjects([(example.subject, "") for example in examples], count, seed) == 1
+def choose_held_out(subjects: Sequence[str], seed: int) -> np.ndarray:
+    """True for a fifth of the subjects. A lone subject is not held out."""
+    count = min(len({subject.casefold() for subject in subjects}), 5)
+    return deal_subjects([(subject, "") for subject in subjects], count, seed) == 1
+
+
+def split(examples: Sequence[Example], held: np.ndarray) -> tuple[list[Example], list[Example]]:
     return list(compress(examples, ~held)), list(compress(examples, held))

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,11 +27,23 @@ class Schedule:
     steps: int
     batch_size: int = 8
     learning_rate: float = 4e-3
+    plain_adam: bool = False  # as the papers train: Adam alone, at a constant rate
 
     def rate_at(self, step: int) -> float:
         """A short warm-up, a plateau, then a straight fall to zero."""
+        if self.plain_adam:
+            return self.learning_rate
         warm_up = (step + 1) / min(100, self.steps / 10 + 1)
         return self.learning_rate * min(warm_up, 1, (1 - step / self.steps) / 0.7)
+
+
+@dataclass(frozen=True)
+class Epochs:
+    """Keep the weights of the epoch with the highest `merit`, and stop after `patience` worse."""
+
+    steps: int
+    merit: Callable[[nn.Module], float]
+    patience: float = math.inf
 
 
 def prepare_output(output: Path) -> Path:
@@ -68,6 +82,7 @@ def fit(
     schedule: Schedule,
     checkpoint: Path,
     fingerprint: str,
+    epochs: Epochs | None = None,
 ) -> None:
     """Train `network` in place. `samples[i]` is an input followed by `loss_of`'s labels.
 
@@ -75,9 +90,10 @@ def fit(
     """
     device = training_device()
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimisers = optimisers_for(network, schedule.learning_rate)
+    optimisers = optimisers_for(network, schedule.learning_rate, schedule.plain_adam)
     parts: list[Any] = [network, *optimisers]
     done = 0
+    best: dict[str, Any] = {"merit": -math.inf, "step": 0, "weights": None}
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device, weights_only=True)
         if saved["fingerprint"] != fingerprint:
@@ -86,7 +102,7 @@ def fit(
             )
         for part, state in zip(parts, saved["states"], strict=True):
             part.load_state_dict(state)
-        done = saved["step"]
+        done, best = saved["step"], saved["best"]
 
     def step_loss(inputs: Tensor, *labels: Tensor) -> Tensor:
         with mixed_precision(device):
@@ -105,6 +121,8 @@ def fit(
     progress = tqdm(batches, f"training on {device}", schedule.steps, initial=done, mininterval=2)
     recent_loss = None
     for step, batch in enumerate(progress, done):
+        if epochs and step - best["step"] >= epochs.patience * epochs.steps:
+            break
         loss = step_loss(*(tensor.to(device) for tensor in batch))
         network.zero_grad()
         loss.backward()
@@ -114,8 +132,29 @@ def fit(
             optimiser.step()
         recent_loss = 0.98 * (recent_loss or loss.item()) + 0.02 * loss.item()
         progress.set_postfix_str(f"loss {recent_loss:.3f}", refresh=False)
-        if (step + 1) % _CHECKPOINT_EVERY == 0:
-            states = [part.state_dict() for part in parts]
+        done = step + 1
+        if epochs and (done % epochs.steps == 0 or done == schedule.steps):
+            merit = epochs.merit(network.eval())
+            if merit > best["merit"]:
+                best = {"merit": merit, "step": done, "weights": deepcopy(network.state_dict())}
+            network.train()
+        if done % _CHECKPOINT_EVERY == 0 or done == schedule.steps:
+            saved = {"fingerprint": fingerprint, "step": done, "best": best}
             with atomic_write(checkpoint) as file:
-                torch.save({"fingerprint": fingerprint, "step": step + 1, "states": states}, file)
+                torch.save(saved | {"states": [part.state_dict() for part in parts]}, file)
+    if best["weights"]:
+        network.load_state_dict(best["weights"])
     network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+
+
+@torch.no_grad()
+def mean_over(
+    network: nn.Module, measure: Callable[..., Tensor], samples: Any, count: int, batch_size: int
+) -> float:
+    """The mean of `measure(outputs, *labels)` over the first `count` samples."""
+    device = next(network.parameters()).device
+    total = 0.0
+    for batch in DataLoader(samples, batch_size, sampler=range(count)):
+        inputs, *labels = (tensor.to(device) for tensor in batch)
+        total += len(inputs) * float(measure(network(inputs), *labels))
+    return total / count

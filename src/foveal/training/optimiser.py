@@ -1,4 +1,4 @@
-"""Muon for convolution kernels, AdamW for the rest.
+"""Muon for convolution kernels and recurrent weights, AdamW for the rest.
 
 Muon (Jordan et al. 2024) orthogonalises each kernel's momentum. PyTorch's own takes only
 matrices and computes in bfloat16, which many CPUs lack.
@@ -41,11 +41,16 @@ class Muon(torch.optim.Optimizer):
                 kernel.sub_(update.reshape(kernel.shape), alpha=step)
 
 
-def optimisers_for(network: nn.Module, learning_rate: float) -> list[torch.optim.Optimizer]:
+def optimisers_for(
+    network: nn.Module, learning_rate: float, plain_adam: bool = False
+) -> list[torch.optim.Optimizer]:
+    if plain_adam:
+        return [torch.optim.Adam(network.parameters(), learning_rate)]
     kernels: list[Tensor] = []
     others: list[Tensor] = []
     for name, parameter in network.named_parameters():
-        hidden = parameter.ndim == 4 and parameter.shape[1] > 1 and "head" not in name
+        mixes = parameter.ndim == 4 or ".weight_" in name  # as nn.GRU and nn.LSTM name theirs
+        hidden = mixes and parameter.shape[1] > 1 and "head" not in name
         (kernels if hidden else others).append(parameter)
     return [
         Muon(kernels, learning_rate, weight_decay=0.05),

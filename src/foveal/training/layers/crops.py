@@ -34,16 +34,20 @@ class Crops:
     chances: np.ndarray
     paint: bool
     seed: int
+    # These crops stay close to their source, so that the labels' own device is learnt well.
+    gentle_share: float = 0.33
 
     def __getitem__(self, index: int) -> Crop:
-        rng = np.random.default_rng([self.seed, index])
-        canvas = self.draw(rng)
-        return _encode(canvas)
+        chosen, rng = self.choose(index)
+        return _encode(self.vary(self.sources[chosen], rng))
 
-    def draw(self, rng: Generator) -> Canvas:
-        source = self.sources[rng.choice(len(self.sources), p=self.chances)]
-        # Some crops stay close to their source, so that the labels' own device is learnt well.
-        gentle = rng.random() < 0.33
+    def choose(self, index: int) -> tuple[int, Generator]:
+        """The source of this crop, and its random numbers."""
+        rng = np.random.default_rng([self.seed, index])
+        return int(rng.choice(len(self.sources), p=self.chances)), rng
+
+    def vary(self, source: Canvas, rng: Generator) -> Canvas:
+        gentle = rng.random() < self.gentle_share
         canvas, contour = _cut_flat_strip(source, rng, gentle)
         if self.paint and not gentle:
             _paint(canvas, rng)

@@ -17,8 +17,10 @@ from foveal.layers.prepare import (
 from foveal.simulate.canvas import Canvas, fill_gaps
 
 
-def boundary_names_of(examples: Sequence[Example], labels: Sequence[Labels]) -> tuple[str, ...]:
-    """The boundaries that have a label anywhere, ordered by their mean depth below one another."""
+def boundary_names_of(
+    examples: Sequence[Example], labels: Sequence[Labels], chosen: Sequence[str] | None = None
+) -> tuple[str, ...]:
+    """The boundaries that have a label anywhere, or the `chosen` among them, top to bottom."""
     columns = max((tuple(item.boundaries) for item in labels), key=len)
     for example, item in zip(examples, labels, strict=True):
         unknown = set(item.boundaries) - set(columns)
@@ -34,6 +36,7 @@ def boundary_names_of(examples: Sequence[Example], labels: Sequence[Labels]) -> 
     names = tuple(
         name for name in (BOUNDARIES if used <= set(BOUNDARIES) else columns) if name in used
     )
+    names = choose_boundaries(names, chosen)
     for example, item in zip(examples, labels, strict=True):
         gaps = np.diff(_stacked(item, names), axis=0)
         for k in np.flatnonzero((gaps < -2).sum(1) > np.isfinite(gaps).sum(1) / 2):
@@ -43,13 +46,25 @@ def boundary_names_of(examples: Sequence[Example], labels: Sequence[Labels]) -> 
     return names
 
 
+def choose_boundaries(names: Sequence[str], chosen: Sequence[str] | None) -> tuple[str, ...]:
+    """Those of `names` that are `chosen`, in any letter case; all, if none is."""
+    for name in chosen or ():
+        if name.lower() not in map(str.lower, names):
+            raise InputError(f"{name} is not among the boundaries {', '.join(names)}")
+    return tuple(name for name in names if name.lower() in map(str.lower, chosen or names))
+
+
 def _stacked(labels: Labels, names: Sequence[str]) -> np.ndarray:
     unlabelled = np.full(labels.pixels.shape[1], np.nan, np.float32)
     return np.stack([labels.boundaries.get(name, unlabelled) for name in names])
 
 
 def to_canvas(
-    labels: Labels, names: Sequence[str], axial_um: float | None, lateral_um: float | None
+    labels: Labels,
+    names: Sequence[str],
+    axial_um: float | None,
+    lateral_um: float | None,
+    raw: bool = False,
 ) -> Canvas | None:
     """None if no boundary is labelled."""
     rows = _stacked(labels, names)
@@ -63,7 +78,7 @@ def to_canvas(
     filled = np.stack([np.interp(position, np.arange(width), line) for line in fill_gaps(rows)])
     fluid = np.zeros((height, width), bool) if labels.fluid is None else labels.fluid
     return Canvas(
-        resize(normalise(labels.pixels), new_height, new_width),
+        resize(normalise(labels.pixels, raw), new_height, new_width),
         rescale_position(filled, new_height / height).astype(np.float32),
         resize(fluid.astype(np.float32), new_height, new_width),
         np.isfinite(rows)[:, nearest],

@@ -1,86 +1,125 @@
 """`foveal train layers`: manifests in, one model file out."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from foveal.anatomy import BOUNDARIES, WORKING_AXIAL_UM
+from foveal.anatomy import WORKING_AXIAL_UM
+from foveal.errors import InputError
 from foveal.io.labels import Example, Labels
 from foveal.layers.model import LayerModel, load_model
-from foveal.layers.prepare import SIZE_MULTIPLE, working_width
-from foveal.models.file import save_model
-from foveal.models.runtime import usable_cores
+from foveal.layers.prepare import normalise, resize
+from foveal.models.file import ModelFile, save_model
+from foveal.scoring.evaluate import score_layers
+from foveal.scoring.summary import Figure, summarise
 from foveal.simulate.canvas import Canvas
-from foveal.training.export import load_weights, to_onnx
-from foveal.training.layers.crops import Crops
-from foveal.training.layers.losses import layer_loss
-from foveal.training.layers.network import LayerNet
+from foveal.training.folds import deal_subjects, split
+from foveal.training.layers.areas.train import train_cascade, train_fcn
+from foveal.training.layers.course import Course, Settings, Trained
+from foveal.training.layers.default.train import train_default
+from foveal.training.layers.patches.train import train_cnn, train_rnn
 from foveal.training.layers.sources import boundary_names_of, to_canvas
-from foveal.training.loop import Schedule, fingerprint_of, fit, prepare_output
+from foveal.training.loop import prepare_output
+
+_TRAINERS: dict[str, Callable[[Course], Trained]] = {
+    "default": train_default,
+    "rnn-gs": train_rnn,
+    "cnn-gs": train_cnn,
+    "fcn-gs": train_fcn,
+    "lf-unet": train_cascade,
+}
 
 
-@dataclass(frozen=True)
-class Settings:
-    schedule: Schedule
-    seed: int = 0
-    paint: bool = True
-    start_from: str | None = None
-    shares: Sequence[float] | None = None  # of the crops, per manifest; equal if not given
-
-
-def train_layers(examples: Sequence[Example], output: Path, settings: Settings) -> None:
-    """Rerunning an interrupted call resumes it."""
+def train_layers(examples: Sequence[Example], output: Path, settings: Settings) -> list[Figure]:
+    """With folds, returns cross-validated figures. Rerunning an interrupted call resumes it."""
     checkpoint = prepare_output(output)
-    labels = [example.load() for example in examples]
-    names = boundary_names_of(examples, labels)
+    written: list[Path] = []
+    whole = plan_course(examples, settings, checkpoint, written)
+    scores = []
+    if settings.folds:
+        folds = deal_subjects([(e.subject, "") for e in examples], settings.folds, settings.seed)
+        for fold in range(settings.folds):
+            used, held = split(examples, folds == fold)
+            own = checkpoint.with_suffix(f".checkpoint{fold}")
+            model = LayerModel(follow(plan_course(used, settings, own, written)))
+            scores += [score_layers(example, model) for example in held]
+    final = follow(whole)
+    save_model(output, final.card, final.graph, final.extras)
+    for path in written:
+        path.unlink(missing_ok=True)
+    return summarise(scores)
+
+
+def plan_course(
+    examples: Sequence[Example], settings: Settings, checkpoint: Path, written: list[Path]
+) -> Course:
+    """Read and check every label, so that a fault stops the run before it starts."""
     start = load_model(settings.start_from) if settings.start_from else None
-    canvases = [
-        to_canvas(item, names, _axial_um(example, item, start), example.lateral_um)
-        for example, item in zip(examples, labels, strict=True)
+    if start and (method := start.file.card["method"]) != settings.method:
+        raise InputError(f"{start.file.name} was trained by {method}, not by {settings.method}")
+    labels = [example.load() for example in examples]
+    names = boundary_names_of(examples, labels, settings.boundaries)
+    raw = settings.as_paper
+    pairs = [
+        (e, item, to_canvas(item, names, _axial_um(e, item, start), e.lateral_um, raw))
+        for e, item in zip(examples, labels, strict=True)
     ]
-    examples = [example for example, canvas in zip(examples, canvases, strict=True) if canvas]
-    sources = [canvas for canvas in canvases if canvas]
-    parent = start.file if start else None
+    used = [example for example, _, canvas in pairs if canvas]
+    neighbours = None
+    if settings.method == "lf-unet" and any(any(example.neighbours) for example in used):
+        neighbours = [
+            np.stack(
+                [
+                    resize(normalise(bscan, raw), *canvas.image.shape)
+                    for bscan in example.between_neighbours(item.pixels)
+                ]
+            )
+            for example, item, canvas in pairs
+            if canvas
+        ]
+    return Course(
+        settings,
+        names,
+        [canvas for _, _, canvas in pairs if canvas],
+        [example.subject for example in used],
+        _chances(used, settings.shares),
+        neighbours,
+        start.file if start else None,
+        checkpoint,
+        written,
+    )
 
+
+def follow(course: Course) -> ModelFile:
+    settings, parent = course.settings, course.parent
     torch.manual_seed(settings.seed)
-    network = LayerNet(len(names))
-    if parent:
-        load_weights(network, parent.graph)
-    paint = settings.paint and names == BOUNDARIES
-    crops = Crops(sources, _chances(examples, settings.shares), paint, settings.seed)
-    training = {**asdict(settings.schedule), "seed": settings.seed, "painted_disease": paint}
-    arrays = [array for source in sources for array in (source.image, source.rows, source.fluid)]
-    fingerprint = fingerprint_of([training, parent and parent.sha256], [crops.chances, *arrays])
-    fit(network, layer_loss, crops, settings.schedule, checkpoint, fingerprint)
-
-    has_fluid = paint or any(source.fluid.any() for source in sources)
+    trained = _TRAINERS[settings.method](course)
+    training = {"preset": settings.preset, **asdict(trained.schedule), "seed": settings.seed}
     card = {
         "task": "layers",
-        "method": "default",
-        "boundaries": names,
-        "fluid": bool(has_fluid),
-        "usual_thickness_px": _usual_thickness(sources),
-        "training": training,
-        "trained_on": {"bscans": len(sources), "subjects": len({e.subject for e in examples})},
+        "method": settings.method,
+        "boundaries": course.names,
+        "fluid": False,
+        "raw_contrast": settings.as_paper,
+        **trained.card,
+        "usual_thickness_px": _usual_thickness(course.sources),
+        "training": training | {"painted_disease": trained.painted},
+        "trained_on": {"bscans": len(course.sources), "subjects": len(set(course.subjects))},
         "started_from": {"name": parent.name, "sha256": parent.sha256} if parent else None,
         "terms": parent.card["terms"] if parent else "Those of the data that it was trained on.",
     }
-    free_sides = {2: SIZE_MULTIPLE, 3: SIZE_MULTIPLE}
-    graph = to_onnx(network, (1, 1, 96, 128), free_sides, ["boundaries", "fluid", "disc"])
-    save_model(output, card, graph)
-    checkpoint.unlink(missing_ok=True)
+    return ModelFile(settings.method, card, trained.graph, "", trained.extras or {})
 
 
 def _axial_um(example: Example, labels: Labels, start: LayerModel | None) -> float | None:
     """Without spacing, go on at the scale at which the starting model sees the image."""
     if example.axial_um or start is None:
         return example.axial_um
-    columns = working_width(labels.pixels.shape[1], example.lateral_um)
-    return WORKING_AXIAL_UM * start.find_zoom(labels.pixels[None], columns, usable_cores())[0]
+    return WORKING_AXIAL_UM * start.find_zoom(labels.pixels[None], None, example.lateral_um)[0]
 
 
 def _chances(examples: Sequence[Example], shares: Sequence[float] | None) -> np.ndarray:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from foveal.training.layers.network import Logits
+from foveal.training.layers.default.network import Logits
 
 _TARGET_SPREAD_ROWS = 0.7
 _FAR = 1e4

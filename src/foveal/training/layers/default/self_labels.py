@@ -11,7 +11,6 @@ from PIL import Image
 from foveal.anatomy import BM, OS_RPE, WORKING_AXIAL_UM
 from foveal.io.labels import Example
 from foveal.layers.model import LayerModel
-from foveal.layers.prepare import working_width
 from foveal.models.runtime import usable_cores
 from foveal.results.tables import write_csv
 
@@ -43,7 +42,7 @@ def _bridge_bm(rows: np.ndarray) -> None:
 def _label(model: LayerModel, example: Example, stem: Path) -> float:
     """Write one B-scan's label files, and return the axial spacing that its layers suggest."""
     pixels = example.load().pixels
-    zoom, _ = model.find_zoom(pixels[None], working_width(pixels.shape[1], None), 1)
+    zoom, _ = model.find_zoom(pixels[None], None, None, 1)
     axial_um = WORKING_AXIAL_UM * zoom
     views = []
     for mirrored, stretch, gamma in _VIEWS:

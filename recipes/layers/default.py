@@ -1,4 +1,4 @@
-"""Train the bundled `default` layer model: python recipes/layers/train.py WORK_DIR
+"""Train the bundled `default` layer model: python recipes/layers/default.py WORK_DIR
 
 Finished stages are skipped and an interrupted one resumes. The result is WORK_DIR/default.foveal.
 """
@@ -11,26 +11,27 @@ from pathlib import Path
 from foveal.io.labels import read_examples
 from foveal.layers.model import load_model
 from foveal.models.file import open_model, save_model
-from foveal.training.layers.self_labels import write_self_labels
-from foveal.training.layers.train import Settings, train_layers
-from foveal.training.loop import Schedule
+from foveal.training.layers.course import Settings
+from foveal.training.layers.default.self_labels import write_self_labels
+from foveal.training.layers.train import train_layers
 
 DATA = Path(os.environ.get("FOVEAL_DATA", "../shared/data"))
 LABELLED = [DATA / name / "manifest.csv" for name in ("duke_dme", "miami")]
 UNLABELLED = DATA / "octdl" / "manifest.csv"
+CARDS = tomllib.loads(Path(__file__).with_name("cards.toml").read_text(encoding="utf-8"))
 
-# Each stage's schedule, and the shares of crops from duke_dme, miami and model-labelled octdl.
+# Each stage's steps, rate, and shares of crops from duke_dme, miami and model-labelled octdl.
 STAGES = [
-    (Schedule(4000, learning_rate=4e-3), (0.5, 0.5)),
-    (Schedule(4500, learning_rate=3e-3), (0.3, 0.25, 0.45)),
-    (Schedule(4000, learning_rate=2.5e-3), (0.37, 0.3, 0.33)),
+    (4000, 4e-3, (0.5, 0.5)),
+    (4500, 3e-3, (0.3, 0.25, 0.45)),
+    (4000, 2.5e-3, (0.37, 0.3, 0.33)),
 ]
 SEEDS = (0, 2, 3)
 
 
 def main(work: Path) -> None:
     previous = None
-    for number, ((schedule, shares), seed) in enumerate(zip(STAGES, SEEDS, strict=True), 1):
+    for number, ((steps, rate, shares), seed) in enumerate(zip(STAGES, SEEDS, strict=True), 1):
         model, manifests = work / f"stage{number}.foveal", list(LABELLED)
         if not model.exists():
             if previous:
@@ -39,13 +40,15 @@ def main(work: Path) -> None:
                     unlabelled = read_examples([UNLABELLED], "train")
                     write_self_labels(load_model(previous), unlabelled, own_labels.parent)
                 manifests.append(own_labels)
-            settings = Settings(schedule, seed, start_from=previous, shares=shares)
+            settings = Settings(
+                steps=steps, learning_rate=rate, seed=seed, start_from=previous, shares=shares
+            )
             train_layers(read_examples(manifests, "train"), model, settings)
         previous = str(model)
 
     last = open_model(model)
-    card = tomllib.loads(Path(__file__).with_name("card.toml").read_text(encoding="utf-8"))
-    training = {"stages": len(STAGES), "steps": sum(schedule.steps for schedule, _ in STAGES)}
+    card = dict(CARDS["default"])
+    training = {"stages": len(STAGES), "steps": sum(stage[0] for stage in STAGES)}
     card |= {"training": training | {"painted_disease": True}, "started_from": None}
     save_model(work / "default.foveal", last.card | card, last.graph)
 

@@ -1,0 +1,30 @@
+"""Train the papers' bundled layer models: python recipes/layers/papers.py WORK_DIR [NAME...]
+
+Finished models are skipped and an interrupted one resumes. The results are WORK_DIR/NAME.foveal.
+"""
+
+import sys
+from pathlib import Path
+
+from default import CARDS, LABELLED
+
+from foveal.io.labels import read_examples
+from foveal.models.file import open_model, save_model
+from foveal.training.layers.course import Settings
+from foveal.training.layers.train import train_layers
+
+NAMES = ("rnn-gs", "cnn-gs", "fcn-gs", "lf-unet")
+
+
+def main(work: Path, names: list[str]) -> None:
+    for name in names or NAMES:
+        if not (trained := work / f"{name}.trained").exists():
+            train_layers(read_examples(LABELLED, "train"), trained, Settings(name))
+        model = open_model(trained)
+        shared = {"terms": CARDS["default"]["terms"], "data": CARDS["default"]["data"][:2]}
+        card = model.card | shared | CARDS[name]
+        save_model(work / f"{name}.foveal", card, model.graph, model.extras)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -1,0 +1,27 @@
+"""`cnn-gs`. Its graph classifies a whole box of patches for little more than one costs."""
+
+import numpy as np
+
+from foveal.layers.methods.method import softmax
+from foveal.layers.methods.patches import PatchMethod, Sheet
+
+_BOX_LINES = 32
+
+
+class Cnn(PatchMethod):
+    def classify(self, sheet: Sheet, wanted: np.ndarray) -> None:
+        height, width = self.patch
+        session = self.model.session(1)
+
+        def fill(first: int) -> None:
+            lines, rows = np.nonzero(wanted[first : first + _BOX_LINES])
+            if not len(lines):
+                return
+            left, right = first + lines.min(), first + lines.max() + 1
+            top, bottom = rows.min(), rows.max() + 1
+            image = sheet.padded[top : bottom + height - 1, 2 * left : 2 * right + width - 2]
+            (logits,) = session.run(None, {"image": np.ascontiguousarray(image)[None, None]})
+            sheet.probability[:, left:right, top:bottom] = softmax(logits[0])[:-2].swapaxes(1, 2)
+            sheet.known[left:right, top:bottom] = True
+
+        sheet.side_by_side(fill, range(0, len(wanted), _BOX_LINES))

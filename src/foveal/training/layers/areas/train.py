@@ -1,0 +1,102 @@
+"""Training `fcn-gs` and `lf-unet`."""
+
+import math
+from dataclasses import replace
+
+from torch import nn
+
+from foveal.errors import InputError
+from foveal.layers.methods.areas import AREA_MULTIPLE, FOREST, OUTLINE
+from foveal.training.export import load_weights, to_onnx
+from foveal.training.layers.areas.forest import fit_forest
+from foveal.training.layers.areas.losses import accuracy, cascade_loss, cross_entropy
+from foveal.training.layers.areas.networks import LfUNet, UNet, doubling, initialise_uniformly
+from foveal.training.layers.areas.samples import AreaSamples
+from foveal.training.layers.course import Course, Trained
+from foveal.training.loop import Epochs, Schedule, mean_over
+
+_PAPER_BATCH = 3
+_FCN_EPOCHS = 50
+_MOST_CASCADE_EPOCHS, _CASCADE_PATIENCE = 1000, 5
+_MOST_JUDGED = 96
+
+
+def _export(network: nn.Module, channels: int) -> bytes:
+    return to_onnx(network, (1, channels, 48, 64), dict.fromkeys((2, 3), AREA_MULTIPLE), ["areas"])
+
+
+def _epoch_steps(course: Course) -> int:
+    return math.ceil(len(course.sources) / (course.settings.batch_size or _PAPER_BATCH))
+
+
+def train_fcn(course: Course) -> Trained:
+    settings = course.settings
+    width = settings.width or (course.parent.card["width"] if course.parent else 8)
+    network = UNet(1, len(course.names) + 1, doubling(width), bottom_dropout=0.5)
+    usual, epochs = Schedule(6000, 6), None
+    if settings.as_paper:
+        initialise_uniformly(network)
+        course, judged = course.hold_out()
+        usual = Schedule(_FCN_EPOCHS * _epoch_steps(course), _PAPER_BATCH, 1e-3, plain_adam=True)
+        count = min(len(judged.sources), _MOST_JUDGED)
+        epochs = Epochs(
+            _epoch_steps(course),
+            lambda network: -mean_over(network, cross_entropy, AreaSamples(judged), count, 1),
+        )
+    if course.parent:
+        load_weights(network, course.parent.graph)
+    schedule = settings.schedule(usual)
+    course.fit(network, cross_entropy, AreaSamples(course), schedule, epochs)
+    return Trained(_export(network, 1), schedule, {"width": width, "pool": 1})
+
+
+def _fit_stage(
+    samples: AreaSamples, width: int, schedule: Schedule, start: bytes | None, stage: str
+) -> bytes:
+    course, epochs = samples.course, None
+    as_paper = course.settings.as_paper
+    widths = doubling(width, None if as_paper else 4 * width)
+    shape = (samples.channels, samples.area_count + samples.fluid, widths, not as_paper)
+    adding = "adding" in course.settings.parts
+    network = LfUNet(*shape, 0.5 if as_paper else 0.1) if adding else UNet(*shape)
+    if as_paper:
+        initialise_uniformly(network)
+        count, unturned = min(len(course.sources), _MOST_JUDGED), replace(samples, turned=False)
+        epochs = Epochs(
+            _epoch_steps(course),
+            lambda network: mean_over(network, accuracy, unturned, count, 1),
+            _CASCADE_PATIENCE,
+        )
+    if start:
+        load_weights(network, start)
+    course.fit(network, cascade_loss, samples, schedule, epochs, stage)
+    return _export(network, samples.channels)
+
+
+def train_cascade(course: Course) -> Trained:
+    settings, parent = course.settings, course.parent
+    if len(course.names) < 2:
+        raise InputError("lf-unet needs at least two boundaries, to outline the retina")
+    width, pool, usual = 16, 2, Schedule(5000, 6)
+    if settings.as_paper:
+        steps = _MOST_CASCADE_EPOCHS * _epoch_steps(course)
+        width, pool, usual = 64, 1, Schedule(steps, _PAPER_BATCH, 1e-5, plain_adam=True)
+    width = settings.width or (parent.card["width"] if parent else width)
+    schedule = settings.schedule(usual)
+    extras = {}
+    with_distance = "distance" in settings.parts
+    if with_distance:
+        # Two clear boundaries need less of a network than all the layers do.
+        lesser = (max(width // 2, 2), replace(schedule, steps=math.ceil(schedule.steps / 4)))
+        extras[OUTLINE] = _fit_stage(
+            AreaSamples(course, pool, outline_only=True, turned=True),
+            *((width, schedule) if settings.as_paper else lesser),
+            parent and parent.extras.get(OUTLINE),
+            "-outline",
+        )
+    samples = AreaSamples(course, pool, fluid=course.has_fluid, distance=with_distance, turned=True)
+    graph = _fit_stage(samples, width, schedule, parent and parent.graph, "")
+    if samples.fluid and "forest" in settings.parts and (forest := fit_forest(graph, samples)):
+        extras[FOREST] = forest
+    card = {"width": width, "pool": pool, "fluid": samples.fluid}
+    return Trained(graph, schedule, card | {"neighbours": bool(course.neighbours)}, extras)

@@ -1,0 +1,103 @@
+"""`foveal study renet`: the design study of Kugelman et al. (2018), tables 1 to 5."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from foveal.io.labels import read_examples
+from foveal.layers.methods.renet_design import Design
+from foveal.results.tables import claim_for_tables, write_csv
+from foveal.training.layers.areas.losses import accuracy
+from foveal.training.layers.course import Settings
+from foveal.training.layers.patches.renet import ReNet
+from foveal.training.layers.patches.samples import Patches
+from foveal.training.layers.patches.train import fit_classifier
+from foveal.training.layers.train import plan_course
+from foveal.training.loop import Schedule, mean_over
+
+TABLE = "renet.csv"
+_SQUARE_FIELDS = ("1x1", "2x2", "4x4", "8x8", "16x16")
+_OBLONG_FIELDS = ("1x4", "4x1", "2x4", "4x2", "1x8", "8x1", "2x8", "8x2", "4x8", "8x4")
+_STACKS = ("v1", "v1 v1", "v1 v1 v1", "h1 v1", "v1 h1", "h2 v2", "v2 h2")
+
+
+def _usual(stack: str = "v1") -> Design:
+    return Design(",".join(f"{kind}:2x2:32" for kind in stack.split()))
+
+
+# Table 6 is the selected network, with the paper's remark on LSTMs.
+VARIANTS = {
+    1: [
+        replace(_usual(kind), patch=patch)
+        for kind in ("v1", "h1", "v2", "h2")
+        for patch in ((32, 32), (64, 32), (32, 64), (64, 64))
+    ],
+    2: [Design(f"v1:{field}:32") for field in (*_SQUARE_FIELDS, *_OBLONG_FIELDS)],
+    3: [Design(f"v1:2x2:{filters}") for filters in (8, 16, 32, 64)],
+    4: [_usual(stack) for stack in _STACKS],
+    5: [replace(_usual(), dense=size) for size in (0, 32, 64, 128)],
+    6: [Design(), Design(unit="lstm")],
+}
+
+
+class Trial(NamedTuple):
+    table: int
+    layers: str
+    patch: str
+    unit: str
+    dense: int
+    parameters: int
+    accuracy: float
+    sd: float | None  # over repeats
+
+
+def study_designs(
+    manifests: Sequence[Path],
+    folder: Path,
+    settings: Settings,
+    tables: Sequence[int],
+    repeats: int,
+    most_patches: int,
+) -> list[Trial]:
+    """Each variant's accuracy on `val` patches. Rerunning an interrupted call resumes it."""
+    written: list[Path] = []
+    course = plan_course(read_examples(manifests, "train"), settings, folder / "x", written)
+    scored = replace(settings, boundaries=course.names, seed=0)
+    held = plan_course(read_examples(manifests, "val", named=True), scored, folder / "x", written)
+    claim_for_tables(folder, [TABLE])
+
+    @cache
+    def attempt(design: Design, seed: int) -> tuple[int, float]:
+        torch.manual_seed(seed)
+        network = ReNet(len(course.names) + 2, design)
+        own = replace(
+            course,
+            settings=replace(settings, design=design, seed=seed),
+            checkpoint=folder / f"trial{len(written)}.checkpoint",
+        )
+        fit_classifier(own, network, design.patch, Schedule(2000, 64, 3e-3), varied=False)
+        patches = Patches(held, design.patch, varied=False)
+        right = mean_over(network, accuracy, patches, min(len(patches), most_patches), 64)
+        return sum(weight.numel() for weight in network.parameters()), right
+
+    def trials() -> Iterator[Trial]:
+        for table in tables:
+            for design in VARIANTS[table]:
+                print(f"Table {table}: {design}", file=sys.stderr)
+                runs = np.array([attempt(design, settings.seed + n) for n in range(repeats)])
+                sizes, right = runs.T
+                sd = float(right.std(ddof=1)) if repeats > 1 else None
+                choices = (design.layers, "{}x{}".format(*design.patch), design.unit, design.dense)
+                yield Trial(table, *choices, int(sizes[0]), float(right.mean()), sd)
+
+    done = list(trials())
+    write_csv(folder / TABLE, Trial._fields, done)
+    for path in written:
+        path.unlink(missing_ok=True)
+    return done

@@ -1,0 +1,96 @@
+"""The papers' bundled models, without PyTorch."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.ndimage import sobel
+
+import foveal
+from foveal.layers.boundaries import trace_boundaries
+from foveal.layers.methods.areas import boundary_maps, relative_distance
+from foveal.layers.methods.fluid_regions import find_regions
+from foveal.layers.methods.method import as_logits
+from foveal.layers.methods.product import multiply
+from foveal.layers.model import load_model
+from foveal.simulate.eye import Eye, simulate_scan
+
+PAPERS = ["rnn-gs", "cnn-gs", "fcn-gs", "lf-unet"]
+
+
+@given(
+    st.sampled_from([1, 3, 4, 8, 48]),
+    st.integers(1, 9),
+    st.sampled_from([1, 5, 16, 32, 96]),
+    st.booleans(),
+)
+def test_small_products_are_numpys(rows, inner, columns, add):
+    rng = np.random.default_rng(0)
+    a, b, out = (
+        rng.random(s, np.float32) for s in ((rows, inner), (inner, columns), (rows, columns))
+    )
+    expected = a @ b + add * out
+    multiply(a, b, out, add)
+    np.testing.assert_allclose(out, expected, rtol=1e-5)
+
+
+def areas_between(top, bottom):
+    below = [np.clip(np.arange(60) - np.array(row)[:, None] + 0.5, 0, 1) for row in (top, bottom)]
+    return np.float32([1 - below[0], below[0] - below[1], below[1]])
+
+
+def test_boundary_maps_are_sobel_edges_at_fractions_of_a_row():
+    areas = areas_between([20.3] * 9, np.linspace(40, 42, 9))
+    maps = boundary_maps(areas)
+    np.testing.assert_allclose(maps[1], sobel(areas[2], 1, mode="nearest") / 8, atol=1e-6)
+    np.testing.assert_allclose(trace_boundaries(as_logits(maps)).rows[0], 20.3, atol=0.01)
+
+
+def test_an_edge_without_retina_beside_it_is_no_boundary():
+    assert boundary_maps(areas_between([30] * 5, [30] * 5)).max() == 0
+
+
+def test_relative_distance_runs_from_the_top_to_the_bottom():
+    distance = relative_distance(np.array([[10.0], [30.0]]), 90)[0]
+    assert distance[[0, 10, 15, 30, 40, 89]].tolist() == [-0.5, 0, 0.25, 1, 1.5, 2]
+
+
+def test_regions_of_fluid_are_described():
+    logits, image = np.full((20, 60), -1.0), np.ones((20, 60))
+    logits[5:9, 28:33], image[5:9, 28:33] = 2, 0.25
+    regions, features = find_regions(image, areas_between([19.5] * 20, [39.5] * 20), logits)
+    assert np.array_equal(regions, logits > 0)
+    np.testing.assert_allclose(features, [[20, 4, 5, 1, 0.25, 0, 0.75, 0.55, 20, 5, 2, 2]])
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_each_method_finds_a_simulated_retina(name, line):
+    scan, truth = line
+    found = foveal.segment(scan.pixels[..., 40:141], axial_um=3.87, lateral_um=11.5, model=name)
+    assert np.abs(found.boundaries - truth.boundaries[..., 40:141]).mean() < 1.5
+    assert (np.diff(found.boundaries, axis=1) >= 0).all()
+    assert found.trusted.mean() > 0.7
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_each_method_finds_nothing_in_noise(name):
+    noise = np.random.default_rng(0).integers(60, size=(130, 70), dtype=np.uint8)
+    assert not foveal.segment(noise, axial_um=3.87, lateral_um=11.5, model=name).trusted.any()
+
+
+@pytest.mark.parametrize("name", ["rnn-gs", "cnn-gs"])
+def test_coarse_to_fine_finds_what_every_pixel_gives(name, line):
+    model, top = load_model(name), int(line[1].boundaries[0, 0, 200]) - 30
+    images = model.images(line[0].pixels[:, top : top + 150, 200:280], 0, 1.0, 11.5)
+    everywhere = as_logits(np.ascontiguousarray(model.method.probabilities(images, 2)[:, ::2]))
+    fast = model.method.maps(images, 2).boundaries
+    assert np.abs(trace_boundaries(fast).rows - trace_boundaries(everywhere).rows).mean() < 0.1
+
+
+def test_the_bundled_cascade_is_not_thrown_by_neighbours():
+    scan, truth = simulate_scan(Eye(oedema_um=250), bscans=5)
+    together = foveal.segment(scan.pixels, axial_um=3.87, model="lf-unet")
+    alone = foveal.segment(scan.pixels[2], axial_um=3.87, model="lf-unet")
+    np.testing.assert_allclose(together.boundaries[2], alone.boundaries[0], atol=0.01)
+    assert (alone.fluid[0] & truth.fluid[2]).sum() > 0.5 * truth.fluid[2].sum()
+    assert np.isfinite(alone.boundaries[0][:, alone.fluid[0].any(0)]).all()
