@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from helpers import save_picture
 
+import foveal
 from foveal.cli.parser import build_parser
 
 ROOT = Path(__file__).parents[1]
@@ -42,3 +43,13 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
+
+
+def test_the_papers_page_names_files_that_exist():
+    paths = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs" / "papers.md").read_text(encoding="utf-8"))
+    assert len(paths) > 20
+    assert [path for path in paths if not (ROOT / "src" / "foveal" / path).exists()] == []
+
+
+def test_the_citation_names_this_version():
+    assert f"version: {foveal.__version__}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")

@@ -13,6 +13,7 @@ from foveal.layers.methods.fluid_regions import find_regions
 from foveal.layers.methods.method import as_logits
 from foveal.layers.methods.product import multiply
 from foveal.layers.model import load_model
+from foveal.layers.prepare import rows_with_signal
 from foveal.simulate.eye import Eye, simulate_scan
 
 PAPERS = ["rnn-gs", "cnn-gs", "fcn-gs", "lf-unet"]
@@ -94,3 +95,12 @@ def test_the_bundled_cascade_is_not_thrown_by_neighbours():
     np.testing.assert_allclose(together.boundaries[2], alone.boundaries[0], atol=0.01)
     assert (alone.fluid[0] & truth.fluid[2]).sum() > 0.5 * truth.fluid[2].sum()
     assert np.isfinite(alone.boundaries[0][:, alone.fluid[0].any(0)]).all()
+
+
+def test_only_dark_rows_far_from_any_signal_are_left_out():
+    image = np.random.default_rng(0).normal(0, 0.05, (500, 700)).astype(np.float32)
+    assert rows_with_signal(image + 0.5) == slice(0, 700)
+    image[:, 300:380] += 1
+    assert rows_with_signal(image) == slice(256, 416)
+    image[470:, 100:110] += 0.3  # a dim retina in one corner
+    assert rows_with_signal(image) == slice(64, 416)

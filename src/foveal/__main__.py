@@ -1,4 +1,4 @@
-from foveal.cli import main
+from foveal.cli import console
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(console())

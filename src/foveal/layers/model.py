@@ -1,5 +1,6 @@
 """A layer model at work: B-scans of any size and scale in, a `Segmentation` out."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
@@ -10,10 +11,16 @@ import numpy as np
 
 from foveal.anatomy import WORKING_AXIAL_UM
 from foveal.errors import InputError
-from foveal.layers.boundaries import Traced, trace_boundaries
+from foveal.layers.boundaries import Traced
 from foveal.layers.methods import METHODS
 from foveal.layers.methods.method import Maps, Method
-from foveal.layers.prepare import rescale_position, resize, working_image, working_width
+from foveal.layers.prepare import (
+    rescale_position,
+    resize,
+    rows_with_signal,
+    working_image,
+    working_width,
+)
 from foveal.layers.trust import judge
 from foveal.models.file import ModelFile
 from foveal.models.runtime import RunnableModel, load_cached, share_threads, usable_cores
@@ -22,6 +29,7 @@ from foveal.segmentation import Segmentation, uncross
 _ASCANS_PER_OUTPUT = 2
 _USUAL_MOST_ROWS = 640
 _ZOOM_TOLERANCE = 1.18
+_NEVER = -20.0  # a logit
 
 
 class Prediction(NamedTuple):
@@ -31,6 +39,7 @@ class Prediction(NamedTuple):
     height: int
     traced: Traced
     maps: Maps | None
+    seen: slice  # the rows that `maps` cover
 
 
 class LayerModel(RunnableModel):
@@ -75,10 +84,9 @@ class LayerModel(RunnableModel):
         )
 
         def fill(index: int) -> None:
-            if not (found := ready.get(index)):
-                images = self.images(pixels, index, zoom, lateral_um)
-                maps = self.method.maps(images, inner_threads)
-                found = Prediction(*images.shape[1:], trace_boundaries(maps.boundaries), maps)
+            found = ready.get(index) or _predict(
+                self.method.trace, self.images(pixels, index, zoom, lateral_um), inner_threads
+            )
             _restore(found, self.method.first_ascan, result, index, pixels.shape[1])
 
         with ThreadPoolExecutor(at_once) as pool:
@@ -136,7 +144,7 @@ class LayerModel(RunnableModel):
         def attempt(zoom: float) -> dict[int, Prediction]:
             def glance(index: int) -> Prediction:
                 images = self.images(pixels, index, zoom, lateral_um)
-                return Prediction(*images.shape[1:], *self.method.glance(images, inner_threads))
+                return _predict(self.method.glance, images, inner_threads)
 
             with ThreadPoolExecutor(at_once) as pool:
                 return dict(
@@ -169,6 +177,15 @@ class LayerModel(RunnableModel):
         return max(float(np.median(thickness / np.maximum(usual, 0.1))), 0.1)
 
 
+def _predict(
+    trace: Callable[[np.ndarray, int], tuple[Traced, Maps | None]], images: np.ndarray, threads: int
+) -> Prediction:
+    _, width, height = images.shape
+    seen = rows_with_signal(images[len(images) // 2])
+    traced, maps = trace(images[..., seen], threads)
+    return Prediction(width, height, traced._replace(rows=traced.rows + seen.start), maps, seen)
+
+
 def _restore(
     prediction: Prediction, first_ascan: float, result: Segmentation, index: int, height: int
 ) -> None:
@@ -191,13 +208,14 @@ def _restore(
     if result.disc is not None and disc_logits is not None:
         result.disc[index] = (widen(disc_logits.repeat(2)[None])[0] > 0) & unlayered
     if result.fluid is not None and fluid_logits is not None and fluid_logits.max() > 0:
-        logits = fluid_logits.T
+        margins = (prediction.seen.start, prediction.height - prediction.seen.stop)
+        logits = np.pad(fluid_logits.T, (margins, (0, 0)), constant_values=_NEVER)
         covered = round(logits.shape[1] * _ASCANS_PER_OUTPUT * width / prediction.width)
         fluid = resize(np.ascontiguousarray(logits), height, covered)[:, :width] > 0
-        y = np.arange(height, dtype=np.float32)[:, None]
+        y, x = np.divmod(np.flatnonzero(fluid), fluid.shape[1])
         # Comparisons with NaN are false, so a boundary outside the frame sets no limit.
-        outside = (y < rows[0]) | (y > rows[-1]) | (np.isnan(rows).mean(0) > 0.5)
-        result.fluid[index] = fluid & ~outside
+        inside = ~((y < rows[0, x]) | (y > rows[-1, x]) | (np.isnan(rows).mean(0) > 0.5)[x])
+        result.fluid[index, y[inside], x[inside]] = True
 
 
 def load_model(name_or_path: str | Path = "default") -> LayerModel:

@@ -9,6 +9,9 @@ SIZE_MULTIPLE = 32
 _SATURATED = 250
 _USUAL_WIDTHS = (384, 1024)
 _MOST_ROWS, _MOST_COLUMNS = 2048, 4096
+_SIGNAL_BLOCK = (32, 8)  # A-scans, rows
+_LEAST_SIGNAL = 0.12
+_MARGIN_ROWS = 32
 
 
 def resize(image: np.ndarray, height: int, width: int, *, sharp: bool = False) -> np.ndarray:
@@ -57,3 +60,22 @@ def working_image(bscan: np.ndarray, zoom: float, columns: int, raw: bool = Fals
     if abs(zoom - 1) > 0.03:
         rows = int(np.clip(round(rows * zoom), 8, _MOST_ROWS))
     return resize(normalise(bscan, raw), rows, columns)
+
+
+def rows_with_signal(image: np.ndarray) -> slice:
+    """The rows of an (A-scans, rows) image that are worth a network's time.
+
+    Those left out are as dark as the background right across the scan, and far from any other.
+    """
+    (ascans, rows), (wide, tall) = image.shape, _SIGNAL_BLOCK
+    across, down = np.arange(0, max(ascans - wide // 2, 1), wide), np.arange(0, rows, tall)
+    means = np.add.reduceat(image, across) / np.diff(across, append=ascans)[:, None]
+    brightest = (np.add.reduceat(means, down, 1) / np.diff(down, append=rows)).max(0)
+    darkest = max(np.sort(brightest)[len(brightest) // 8], 0)
+    lit = down[brightest > darkest + _LEAST_SIGNAL * (brightest.max() - darkest)]
+    if not len(lit) or darkest > brightest.max() / 3:
+        return slice(0, rows)
+    # In steps of the networks' stride, so that each pixel meets the same weights as without a crop.
+    top = max(lit[0] - _MARGIN_ROWS, 0) // SIZE_MULTIPLE * SIZE_MULTIPLE
+    bottom = -(-(lit[-1] + tall + _MARGIN_ROWS) // SIZE_MULTIPLE) * SIZE_MULTIPLE
+    return slice(int(top), min(int(bottom), rows))

@@ -37,10 +37,13 @@ class Method(ABC):
     def probabilities(self, images: np.ndarray, threads: int) -> np.ndarray:
         """(K, A-scans, rows) from 0 to 1, for every pixel."""
 
-    def glance(self, images: np.ndarray, threads: int) -> tuple[Traced, Maps | None]:
-        """Boundaries good enough to tell the scale by, and the maps if they came at no cost."""
+    def trace(self, images: np.ndarray, threads: int) -> tuple[Traced, Maps]:
         maps = self.maps(images, threads)
         return trace_boundaries(maps.boundaries), maps
+
+    def glance(self, images: np.ndarray, threads: int) -> tuple[Traced, Maps | None]:
+        """Boundaries good enough to tell the scale by, and the maps if they came at no cost."""
+        return self.trace(images, threads)
 
 
 def as_logits(probability: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ BLAS repacks both matrices on every call, which at these sizes costs more than t
 Here a tile of the result stays in vector registers, on whatever processor LLVM compiles for.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from foveal.compiled import compiled
+from foveal.compiled import jit
 
-kernel = compiled(fastmath=True, error_model="numpy")
+kernel = partial(jit, fastmath=True, error_model="numpy")
 
 
 def _tile(height: int, width: int) -> Any:

@@ -3,7 +3,9 @@
 import math
 from dataclasses import replace
 
+import torch
 from torch import nn
+from torch.utils.data import DataLoader
 
 from foveal.errors import InputError
 from foveal.layers.methods.areas import AREA_MULTIPLE, FOREST, OUTLINE
@@ -70,7 +72,28 @@ def _fit_stage(
     if start:
         load_weights(network, start)
     course.fit(network, cascade_loss, samples, schedule, epochs, stage)
+    if not as_paper:
+        _unbias_background(network, samples)
     return _export(network, samples.channels)
+
+
+def _unbias_background(network: UNet, samples: AreaSamples) -> None:
+    """The loss favours the retina, which swells by a row. Refit the outer classes' biases."""
+    count = min(_MOST_JUDGED, 2 * len(samples.course.sources))
+    with torch.no_grad():
+        pairs = [
+            (network(image), own) for image, own, _ in DataLoader(samples, sampler=range(count))
+        ]  # type: ignore[arg-type]
+    logits, allowed = (torch.cat(part).movedim(1, -1) for part in zip(*pairs, strict=True))
+    outer = torch.eye(logits.shape[-1])[[0, samples.area_count - 1]]
+    # Far from the retina, the only doubt is between above and below.
+    retina = 1 - logits.softmax(-1) @ outer.sum(0)
+    unsure = (retina > 0.001) & (retina < 0.999)
+    logits, allowed = logits[unsure], allowed[unsure]
+    shifts = torch.linspace(0, 3, 13)
+    for own in outer if len(logits) else ():
+        losses = torch.stack([cross_entropy(logits + shift * own, allowed) for shift in shifts])
+        network.head.get_parameter("bias").data += shifts[losses.argmin()] * own
 
 
 def train_cascade(course: Course) -> Trained:
