@@ -9,6 +9,8 @@ _BOX_LINES = 32
 
 
 class Cnn(PatchMethod):
+    refinement, bands = 32, (12, 48)
+
     def classify(self, sheet: Sheet, wanted: np.ndarray) -> None:
         height, width = self.patch
         session = self.model.session(1)
@@ -19,7 +21,9 @@ class Cnn(PatchMethod):
                 return
             left, right = first + lines.min(), first + lines.max() + 1
             top, bottom = rows.min(), rows.max() + 1
-            image = sheet.padded[top : bottom + height - 1, 2 * left : 2 * right + width - 2]
+            image = sheet.padded[
+                2 * top : 2 * bottom + height - 2, 2 * left : 2 * right + width - 2
+            ]
             (logits,) = session.run(None, {"image": np.ascontiguousarray(image)[None, None]})
             sheet.probability[:, left:right, top:bottom] = softmax(logits[0])[:-2].swapaxes(1, 2)
             sheet.known[left:right, top:bottom] = True

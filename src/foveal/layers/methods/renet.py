@@ -30,6 +30,8 @@ def _filled(values: np.ndarray) -> np.ndarray:
 
 
 class Rnn(PatchMethod):
+    refinement, bands = 2, (2, 8, 24)
+
     @cached_property
     def _design(self) -> Design:
         return Design.from_card(self.card)
@@ -70,7 +72,7 @@ class Rnn(PatchMethod):
 
         def fill(first: int) -> None:
             y, x = rows[first : first + PATCHES_AT_ONCE], lines[first : first + PATCHES_AT_ONCE]
-            sheet.probability[:, x, y] = softmax(logits_of(sheet.padded, y, 2 * x))[:-2]
+            sheet.probability[:, x, y] = softmax(logits_of(sheet.padded, 2 * y, 2 * x))[:-2]
 
         sheet.side_by_side(fill, range(0, len(rows), PATCHES_AT_ONCE))
         sheet.known[lines, rows] = True

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from itertools import product
+from itertools import groupby, product
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -38,6 +39,17 @@ class ComplexCnn(nn.Module):
         return self.head(self.whole(_padded_pool(x)).relu()).flatten(1)
 
 
+class _Run(NamedTuple):
+    """Cells of a window that lie in one part: where in the window, and where in the part's map."""
+
+    part: int
+    window: slice
+    stretch: slice
+
+
+_Runs = list[_Run]
+
+
 @dataclass(frozen=True)
 class _Axis:
     """A patch has `count` cells along it, which lie `pitch` apart in the shared maps."""
@@ -49,17 +61,16 @@ class _Axis:
         """How much longer this part's map is than the row of patches."""
         return self.pitch * (self.count - 3) if part == _MIDDLE else 0
 
-    def after(self, size: int, stride: int, padding: int) -> "_Axis":
-        return _Axis((self.count + 2 * padding - size) // stride + 1, self.pitch * stride)
+    def part_of(self, cell: int) -> int:
+        return _FIRST if cell == 0 else _LAST if cell == self.count - 1 else _MIDDLE
 
-    def taps(self, part: int, size: int, stride: int, padding: int) -> Iterator[tuple[int, slice]]:
-        """For a window over the patch, which stretch of which part feeds `part` of its result."""
-        result = self.after(size, stride, padding)
-        start = (0, 1, result.count - 1)[part] * stride - padding
-        for cell in range(max(start, 0), min(start + size, self.count)):
-            source = _FIRST if cell == 0 else _LAST if cell == self.count - 1 else _MIDDLE
-            offset = self.pitch * (cell - 1) if source == _MIDDLE else 0
-            yield source, slice(offset, offset + result.span(part) - self.span(source) or None)
+    def runs(self, start: int, size: int, span: int) -> Iterator[_Run]:
+        """What a window reads that starts at cell `start`, to give a map of this `span`."""
+        for part, own in groupby(range(max(start, 0), min(start + size, self.count)), self.part_of):
+            cells = list(own)
+            first, last = (self.pitch * (c - 1) * (part == _MIDDLE) for c in (cells[0], cells[-1]))
+            window = slice(cells[0] - start, cells[-1] - start + 1)
+            yield _Run(part, window, slice(first, last + span - self.span(part) or None))
 
 
 @dataclass(frozen=True)
@@ -74,38 +85,48 @@ class _Shared:
     rows: _Axis
     columns: _Axis
 
-    def window(
-        self, shape: tuple[int, int, int], merge: Callable[[list[Tensor]], Tensor]
+    def _slide(
+        self, size: int, stride: int, padding: int, merge: Callable[[_Runs, _Runs], Tensor]
     ) -> "_Shared":
-        """`shape` is the window's size, stride and padding. Padded cells are left out."""
-        maps = {
-            (down, across): merge(
-                [
-                    self.maps[a, b][..., rows, columns]
-                    for a, rows in self.rows.taps(down, *shape)
-                    for b, columns in self.columns.taps(across, *shape)
-                ]
-            )
-            for down, across in product(_PARTS, _PARTS)
-        }
-        return _Shared(maps, self.rows.after(*shape), self.columns.after(*shape))
+        def moved(axis: _Axis) -> tuple[_Axis, list[_Runs]]:
+            new = _Axis((axis.count + 2 * padding - size) // stride + 1, axis.pitch * stride)
+            starts = (cell * stride - padding for cell in (0, 1, new.count - 1))
+            return new, [list(axis.runs(at, size, new.span(k))) for k, at in enumerate(starts)]
+
+        (rows, down), (columns, across) = moved(self.rows), moved(self.columns)
+        maps = {(a, b): merge(down[a], across[b]) for a, b in product(_PARTS, _PARTS)}
+        return _Shared(maps, rows, columns)
+
+    def _read(self, down: _Runs, across: _Runs) -> Iterator[tuple[Tensor, slice, slice]]:
+        for a, b in product(down, across):
+            yield self.maps[a.part, b.part][..., a.stretch, b.stretch], a.window, b.window
 
     def pooled(self) -> "_Shared":
-        def largest(cells: list[Tensor]) -> Tensor:
-            found = reduce(torch.maximum, cells)
-            return found if len(cells) == 4 else found.relu()
+        def largest(down: _Runs, across: _Runs) -> Tensor:
+            found, cells, pitch = [], 0, (self.rows.pitch, self.columns.pitch)
+            for values, *window in self._read(down, across):
+                tall, wide = (side.stop - side.start for side in window)
+                found.append(F.max_pool2d(values, (tall, wide), 1, dilation=pitch))
+                cells += tall * wide
+            most = reduce(torch.maximum, found)
+            return most if cells == 4 else most.relu()  # the other cells are zero padding
 
-        return self.window((2, 2, 1), largest)
+        return self._slide(2, 2, 1, largest)
+
+    def apply(self, layer: nn.Conv2d, down: _Runs, across: _Runs) -> Tensor:
+        pitch = (self.rows.pitch, self.columns.pitch)
+        terms = (
+            F.conv2d(values, layer.weight[..., a, b], None if k else layer.bias, dilation=pitch)
+            for k, (values, a, b) in enumerate(self._read(down, across))
+        )
+        return reduce(torch.add, terms)
 
     def convolved(self, layer: nn.Conv2d, then: Callable[[Tensor], Tensor]) -> "_Shared":
-        weight = layer.weight.permute(0, 2, 3, 1).flatten(1)[..., None, None]
-        return self.window(
-            (3, 1, 0), lambda cells: then(F.conv2d(torch.cat(cells, 1), weight, layer.bias))
-        )
+        return self._slide(3, 1, 0, lambda *runs: then(self.apply(layer, *runs)))
 
 
 class SharedCnn(nn.Module):
-    """`network`'s logits for the patch at every row and every second column of an image.
+    """`network`'s logits for the patch at every second row and column of an image.
 
     Overlapping patches share their work, which leaves a thirtieth of it.
     """
@@ -125,14 +146,8 @@ class SharedCnn(nn.Module):
         )
         parts = {(a, b): fine[..., down[a], across[b]] for a, b in product(_PARTS, _PARTS)}
         x = _Shared(parts, rows, columns).pooled()
-        x = _Shared(
-            {key: m[..., ::2] for key, m in x.maps.items()}, x.rows, _Axis(x.columns.count, 1)
-        )
+        halved = {key: part[..., ::2, ::2] for key, part in x.maps.items()}
+        x = _Shared(halved, _Axis(x.rows.count, 1), _Axis(x.columns.count, 1))
         x = x.convolved(self.fourth, F.relu).convolved(self.fifth, nn.Identity()).pooled()
-        cells, pitch = (slice(1), slice(1, -1), slice(-1, None)), (x.rows.pitch, x.columns.pitch)
-        sums = (
-            F.conv2d(part, self.whole.weight[..., cells[a], cells[b]], dilation=pitch)
-            for (a, b), part in x.maps.items()
-        )
-        bias = self.whole.get_parameter("bias")[:, None, None]
-        return self.head((reduce(torch.add, sums) + bias).relu())
+        everything = (list(axis.runs(0, axis.count, 0)) for axis in (x.rows, x.columns))
+        return self.head(x.apply(self.whole, *everything).relu())
