@@ -59,8 +59,8 @@ def _add_batch(parser: ArgumentParser) -> None:
 def _add_analyze(parser: ArgumentParser) -> None:
     _add_paths(parser, stack=True)
     _add_batch(parser)
-    choices = f"{', '.join(METHODS)}, device (the file's own lines) or a trained model"
-    add_layer_models(parser, choices)
+    models = f"{', '.join(METHODS)}, device (the file's own lines) or a trained model"
+    add_layer_models(parser, models)
     facts = parser.add_argument_group("acquisition", "These supply or override what a file says.")
     for axis, what in (("axial", "rows"), ("lateral", "A-scans"), ("slice", "B-scans")):
         facts.add_argument(

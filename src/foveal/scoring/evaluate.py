@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,9 @@ def segment_example(example: Example, labels: Labels, model: LayerModel) -> Segm
     if not model.takes_neighbours:
         return model.segment(labels.pixels[None], *spacing)
     found = model.segment(example.between_neighbours(labels.pixels), *spacing)
-    arrays = {name: v[1:2] for name, v in vars(found).items() if isinstance(v, np.ndarray)}
+    arrays: dict[str, Any] = {
+        name: v[1:2] for name, v in vars(found).items() if isinstance(v, np.ndarray)
+    }
     return replace(found, **arrays)
 
 

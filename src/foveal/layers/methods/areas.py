@@ -59,7 +59,7 @@ class Areas(Method):
         self, images: np.ndarray, threads: int
     ) -> tuple[np.ndarray, np.ndarray | None]:
         images = paired(images) if self.card["pool"] == 2 else images
-        image, present = images[len(images) // 2], np.float32([1])
+        image, present = images[len(images) // 2], np.ones(1)
         if OUTLINE in self.model.file.extras:
             edges = boundary_maps(softmax(self._logits(images, threads, OUTLINE)))
             outline = trace_boundaries(as_logits(edges), self.card["pool"])

@@ -1,6 +1,7 @@
 """`rnn-gs`. Patches on one row share their first layer, and the second layer's input products."""
 
 import io
+import math
 from functools import cached_property
 from typing import Any
 
@@ -52,7 +53,7 @@ class Rnn(PatchMethod):
                 for kind in PARAMETER_KINDS
             )
             gain, shift, mean, variance = (
-                np.tile(self._arrays[f"layers.{index}.norm.{name}"], np.prod(layer.field))
+                np.tile(self._arrays[f"layers.{index}.norm.{name}"], math.prod(layer.field))
                 for name in ("weight", "bias", "running_mean", "running_var")
             )
             gain = gain / np.sqrt(variance + _NORM_EPSILON)

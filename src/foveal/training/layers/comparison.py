@@ -2,10 +2,11 @@
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure as Plot
@@ -94,16 +95,18 @@ def compare_methods(
             layers = mean_dice(scores, choose_boundaries(model.boundary_names, plan.boundaries))
             figures[manifest, name] = [*summarise(scores), *layers, timing]
             profiles[manifest, name] = list(error_profiles(scores))
-    for file, columns, rows in zip(
-        FILES, (Figure._fields, PROFILE_COLUMNS), (figures, profiles), strict=False
-    ):
-        flat = [(*key, *row) for key, own in rows.items() for row in own]
-        write_csv(folder / file, ("manifest", "model", *columns), flat)
+    _write(folder / FILES[0], Figure._fields, figures)
+    _write(folder / FILES[1], PROFILE_COLUMNS, profiles)
     with atomic_write(folder / FILES[2]) as picture:
         _plot(profiles).savefig(picture, format="png", dpi=110)
     for path in written:
         path.unlink(missing_ok=True)
     return figures
+
+
+def _write(path: Path, columns: Sequence[str], rows: Mapping[tuple[str, str], list[Any]]) -> None:
+    flat = [(*key, *row) for key, own in rows.items() for row in own]
+    write_csv(path, ("manifest", "model", *columns), flat)
 
 
 def _plot(profiles: dict[tuple[str, str], list[tuple[str, float, float, float, int]]]) -> Plot:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import torch
 from torch import nn
-from torch.utils.data import DataLoader
+from torch.nn import functional as F
 
 from foveal.errors import InputError
 from foveal.layers.methods.areas import AREA_MULTIPLE, FOREST, OUTLINE
@@ -21,6 +21,7 @@ _PAPER_BATCH = 3
 _FCN_EPOCHS = 50
 _MOST_CASCADE_EPOCHS, _CASCADE_PATIENCE = 1000, 5
 _MOST_JUDGED = 96
+_NEAR_ROWS = 5
 
 
 def _export(network: nn.Module, channels: int) -> bytes:
@@ -80,27 +81,27 @@ def _fit_stage(
 def _unbias_background(network: UNet, samples: AreaSamples) -> None:
     """The loss favours the retina, which swells by a row. Refit the outer classes' biases."""
     count = min(_MOST_JUDGED, 2 * len(samples.course.sources))
+    chosen = [samples[index] for index in range(count)]
     with torch.no_grad():
-        pairs = [
-            (network(image), own) for image, own, _ in DataLoader(samples, sampler=range(count))
-        ]  # type: ignore[arg-type]
-    logits, allowed = (torch.cat(part).movedim(1, -1) for part in zip(*pairs, strict=True))
-    outer = torch.eye(logits.shape[-1])[[0, samples.area_count - 1]]
-    # Far from the retina, the only doubt is between above and below.
-    retina = 1 - logits.softmax(-1) @ outer.sum(0)
-    unsure = (retina > 0.001) & (retina < 0.999)
-    logits, allowed = logits[unsure], allowed[unsure]
+        logits = torch.cat([network(torch.tensor(own.image[None])) for own in chosen]).movedim(
+            1, -1
+        )
+    allowed = torch.stack([torch.tensor(own.allowed) for own in chosen]).movedim(1, -1)
     shifts = torch.linspace(0, 3, 13)
-    for own in outer if len(logits) else ():
-        losses = torch.stack([cross_entropy(logits + shift * own, allowed) for shift in shifts])
-        network.head.get_parameter("bias").data += shifts[losses.argmin()] * own
+    for outer in (0, samples.area_count - 1):
+        side = allowed[..., outer]
+        near = F.pad(side[..., : -2 * _NEAR_ROWS] != side[..., 2 * _NEAR_ROWS :], [_NEAR_ROWS] * 2)
+        if near.any():
+            raised = logits[near] + shifts[:, None, None] * torch.eye(logits.shape[-1])[outer]
+            losses = torch.stack([cross_entropy(own, allowed[near]) for own in raised])
+            network.head.get_parameter("bias").data[outer] += shifts[losses.argmin()]
 
 
 def train_cascade(course: Course) -> Trained:
     settings, parent = course.settings, course.parent
     if len(course.names) < 2:
         raise InputError("lf-unet needs at least two boundaries, to outline the retina")
-    width, pool, usual = 16, 2, Schedule(5000, 6)
+    width, pool, usual = 16, 2, Schedule(1200, 6)
     if settings.as_paper:
         steps = _MOST_CASCADE_EPOCHS * _epoch_steps(course)
         width, pool, usual = 64, 1, Schedule(steps, _PAPER_BATCH, 1e-5, plain_adam=True)
@@ -114,11 +115,11 @@ def train_cascade(course: Course) -> Trained:
         extras[OUTLINE] = _fit_stage(
             AreaSamples(course, pool, outline_only=True, turned=True),
             *((width, schedule) if settings.as_paper else lesser),
-            parent and parent.extras.get(OUTLINE),
+            parent.extras.get(OUTLINE) if parent else None,
             "-outline",
         )
     samples = AreaSamples(course, pool, fluid=course.has_fluid, distance=with_distance, turned=True)
-    graph = _fit_stage(samples, width, schedule, parent and parent.graph, "")
+    graph = _fit_stage(samples, width, schedule, parent.graph if parent else None, "")
     if samples.fluid and "forest" in settings.parts and (forest := fit_forest(graph, samples)):
         extras[FOREST] = forest
     card = {"width": width, "pool": pool, "fluid": samples.fluid}
