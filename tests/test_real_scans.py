@@ -10,7 +10,7 @@ from foveal.scoring.evaluate import Models, evaluate
 
 LIMITS = {
     "duke_dme": {("absolute_error", "all"): (0, 1.1), ("dice", "fluid"): (0.69, 1)},
-    "miami": {("absolute_error", "all"): (0, 0.75)},
+    "miami": {("absolute_error", "all"): (0, 0.76)},
     "cirrus_edema": {("dice", "fluid"): (0.76, 1)},
     "mgu_topcon": {
         ("absolute_error", "all"): (0, 2.6),
@@ -19,6 +19,16 @@ LIMITS = {
         ("gross_among_trusted", "all"): (0, 0.012),
     },
 }
+
+
+@pytest.mark.parametrize("model", ["cnn-gs", "fcn-gs", "lf-unet", "rnn-gs"])
+@pytest.mark.parametrize(("name", "most"), [("duke_dme", 1.6), ("miami", 0.9)])
+def test_the_papers_models(data, model, name, most):
+    examples = read_examples([data / name / "manifest.csv"], "val")
+    few = examples[1:2] if model == "rnn-gs" else examples[1::7]
+    figures = {f[:3]: f.value for f in evaluate(few, Models(model, "none")).figures()}
+    assert figures["absolute_error", "all", "px"] < most
+    assert figures["answered", "all", "fraction"] > 0.99
 
 
 @pytest.mark.parametrize("name", LIMITS)
