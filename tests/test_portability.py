@@ -34,3 +34,12 @@ def test_info_prints_any_name_to_any_pipe_without_loading_numba(line, tmp_path):
     assert "網膜.png" in done.stdout.decode()
     assert b"numpy" in done.stderr
     assert b"numba" not in done.stderr
+
+
+def test_a_run_leaves_no_telemetry(line, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    image = save_picture(tmp_path / "a.png", line[0].pixels[0])
+    bare = {"HOME": str(home), "PATH": os.environ["PATH"]}  # onnxruntime is quiet in CI anyway
+    call = [sys.executable, "-m", "foveal", "analyze", image, "-o", tmp_path / "out"]
+    subprocess.run(call, env=bare, check=True)
+    assert not list(home.rglob("*onnxruntime*"))

@@ -6,10 +6,12 @@ from pathlib import Path
 from threading import Lock
 from typing import ClassVar, TypeVar, cast
 
-import onnxruntime
-
 from foveal.errors import InputError
 from foveal.models.file import NETWORK, ModelFile, locate, open_model
+
+# On import, onnxruntime would store a device ID and start reporting to its maker.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 
 def usable_cores() -> int:
