@@ -43,13 +43,8 @@ def row(name, times, megabytes=()):
     print(f"{name:34}{' '.join(cells)}  x{times[-1] / times[-2]:<5.1f}{memory}", flush=True)
 
 
-def in_python(name, calls):
-    """The longest is run once, warmed by the others."""
-    *shorter, longest = calls
-    times = [seconds(call, 1) for call in shorter]
-    start = time.perf_counter()
-    longest()
-    row(name, [*times, time.perf_counter() - start])
+def in_python(name, calls, repeats=3):
+    row(name, [seconds(call, repeats) for call in calls])
 
 
 def as_command(name, calls, outputs=(None,) * 3):
@@ -122,7 +117,7 @@ def models(folder):
     for name in METHODS:
         given = [small, *few] if name in ("rnn-gs", "cnn-gs") else scans()
         segment = partial(foveal.segment, model=name, axial_um=3.87, lateral_um=usual.lateral_um)
-        in_python(f"segment {name}", [partial(segment, scan.pixels) for scan in given])
+        in_python(f"segment {name}", [partial(segment, scan.pixels) for scan in given], 1)
         options = ("--model", name, "--erm-model", "none", "--no-report")
         as_command(f"foveal analyze {name}", [(*call, *options) for call in _files(folder, given)])
     found = [(scan, analysis.find(scan, "default", "none", None).segmentation) for scan in scans()]

@@ -12,8 +12,8 @@ from foveal.layers.methods.areas import boundary_maps, relative_distance
 from foveal.layers.methods.fluid_regions import find_regions
 from foveal.layers.methods.method import as_logits
 from foveal.layers.methods.product import multiply
-from foveal.layers.model import load_model
-from foveal.layers.prepare import rows_with_signal
+from foveal.layers.model import Prediction, _fluid_pixels, load_model
+from foveal.layers.prepare import resize, rows_with_signal
 from foveal.simulate.eye import Eye, simulate_scan
 
 PAPERS = ["rnn-gs", "cnn-gs", "fcn-gs", "lf-unet"]
@@ -106,3 +106,16 @@ def test_only_dark_rows_far_from_any_signal_are_left_out():
     assert rows_with_signal(image) == slice(256, 416)
     image[470:, 100:110] += 0.3  # a dim retina in one corner
     assert rows_with_signal(image) == slice(64, 416)
+
+
+@given(st.integers(16, 400), st.integers(16, 90), st.integers(0, 63))
+def test_fluid_resampled_in_a_band_is_the_whole_map_resampled(height, width, row):
+    skipped = 32 * (row > 12)  # a crop keeps its distance from any signal
+    logits = np.full((20, 64), -3, np.float32)
+    logits[5:12, row : row + 9] = 4
+    prediction = Prediction(40, 64 + skipped, None, None, slice(skipped, 64 + skipped))
+    whole = resize(np.pad(logits.T, ((skipped, 0), (0, 0)), constant_values=-3), height, width)
+    found = np.zeros((height, width), bool)
+    found[_fluid_pixels(logits, prediction, height, width)] = True
+    clear = np.abs(whole) > 0.01
+    assert np.array_equal(found[clear], whole[clear] > 0)

@@ -26,7 +26,7 @@ def to_8_bit(pixels: np.ndarray) -> np.ndarray:
         elif high <= 255:
             out[...] = np.rint(plane)
         else:
-            out[...] = plane // 2.0 ** (int(high).bit_length() - 8)
+            out[...] = plane * 0.5 ** (int(high).bit_length() - 8)  # the cast rounds down
     return result
 
 

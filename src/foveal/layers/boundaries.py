@@ -3,6 +3,7 @@
 A map holds logits over each A-scan's rows; a fixed logit of 0 beside them means "not here".
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,13 +48,12 @@ def trace_boundaries(logits: np.ndarray, spacing: int = _USUAL_SPACING) -> Trace
     for k in np.argsort(-clarity, kind="stable"):
         first, cost = _costs(logits[k], peaks[k], tops[k], bottoms[k])
         path = shortest_path(cost, max_step, _STEP_COST / sparser) + first
-        rows, variance, confidence, traced.presence[k] = _around(logits[k], peaks[k], path)
+        around = partial(_around, logits[k], peaks[k], first, first + cost.shape[1])
+        rows, variance, confidence, traced.presence[k] = around(path)
         stiffness = _LAST_STIFFNESS if k == count - 1 else _STIFFNESS
         rows = smooth(rows, confidence**2 / variance, stiffness / sparser**4)
         traced.rows[k] = np.clip(rows, tops[k], bottoms[k])
-        traced.confidence[k] = _around(
-            logits[k], peaks[k], np.rint(traced.rows[k]).astype(np.int64)
-        )[2]
+        traced.confidence[k] = around(np.rint(traced.rows[k]).astype(np.int64))[2]
         present = traced.presence[k] > 0.5
         np.maximum(tops[k + 1 :], traced.rows[k], out=tops[k + 1 :], where=present)
         np.minimum(bottoms[:k], traced.rows[k], out=bottoms[:k], where=present)
@@ -88,15 +88,20 @@ def _costs(
 
 
 @compiled(fastmath=True)
-def _around(logits: np.ndarray, peaks: np.ndarray, path: np.ndarray) -> np.ndarray:
-    """Per A-scan: mean, variance and probability of the rows near the path, then of any row."""
-    width, height = logits.shape
+def _around(
+    logits: np.ndarray, peaks: np.ndarray, start: int, stop: int, path: np.ndarray
+) -> np.ndarray:
+    """Per A-scan: mean, variance and probability of the rows near the path, then of any row.
+
+    Rows outside `start` to `stop` are known to be negligible.
+    """
+    width = len(logits)
     result = np.empty((4, width), np.float32)
     for x in range(width):
         best, column = max(peaks[x], np.float32(0)), logits[x]
         negligible = best - np.float32(_MOST_COST)
         anywhere, near, moment, square = 0.0, 1e-9, 0.0, 0.0
-        for y in range(height):
+        for y in range(start, stop):
             if column[y] > negligible:
                 weight = np.exp(column[y] - best)
                 anywhere += weight

@@ -1,5 +1,6 @@
 """A layer model at work: B-scans of any size and scale in, a `Segmentation` out."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -29,7 +30,6 @@ from foveal.segmentation import Segmentation, uncross
 _ASCANS_PER_OUTPUT = 2
 _USUAL_MOST_ROWS = 640
 _ZOOM_TOLERANCE = 1.18
-_NEVER = -20.0  # a logit
 
 
 class Prediction(NamedTuple):
@@ -208,14 +208,26 @@ def _restore(
     if result.disc is not None and disc_logits is not None:
         result.disc[index] = (widen(disc_logits.repeat(2)[None])[0] > 0) & unlayered
     if result.fluid is not None and fluid_logits is not None and fluid_logits.max() > 0:
-        margins = (prediction.seen.start, prediction.height - prediction.seen.stop)
-        logits = np.pad(fluid_logits.T, (margins, (0, 0)), constant_values=_NEVER)
-        covered = round(logits.shape[1] * _ASCANS_PER_OUTPUT * width / prediction.width)
-        fluid = resize(np.ascontiguousarray(logits), height, covered)[:, :width] > 0
-        y, x = np.divmod(np.flatnonzero(fluid), fluid.shape[1])
+        y, x = _fluid_pixels(fluid_logits, prediction, height, width)
         # Comparisons with NaN are false, so a boundary outside the frame sets no limit.
         inside = ~((y < rows[0, x]) | (y > rows[-1, x]) | (np.isnan(rows).mean(0) > 0.5)[x])
         result.fluid[index, y[inside], x[inside]] = True
+
+
+def _fluid_pixels(
+    logits: np.ndarray, prediction: Prediction, height: int, width: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and columns on the input's grid. Only the band that holds fluid is resampled."""
+    zoom, skipped = prediction.height / height, prediction.seen.start
+    wet = np.flatnonzero(logits.max(0) > 0) + skipped
+    top = max(int(wet[0] / zoom) - math.ceil(1 / zoom), math.ceil(skipped / zoom))
+    bottom = min(math.ceil((wet[-1] + 2) / zoom) + 1, int(prediction.seen.stop / zoom + 1e-6))
+    bottom = max(bottom, top + 1)
+    covered = round(len(logits) * _ASCANS_PER_OUTPUT * width / prediction.width)
+    band = np.clip(np.array([top, bottom]) * zoom - skipped, 0, logits.shape[1])
+    fluid = resize(np.ascontiguousarray(logits.T), bottom - top, covered, rows=tuple(band))
+    y, x = np.divmod(np.flatnonzero(fluid[: height - top, :width] > 0), min(width, covered))
+    return y + top, x
 
 
 def load_model(name_or_path: str | Path = "default") -> LayerModel:

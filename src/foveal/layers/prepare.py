@@ -14,12 +14,20 @@ _LEAST_SIGNAL = 0.12
 _MARGIN_ROWS = 32
 
 
-def resize(image: np.ndarray, height: int, width: int, *, sharp: bool = False) -> np.ndarray:
-    """Resample with pixel centres kept in place, averaging when shrinking."""
-    if image.shape == (height, width):
+def resize(
+    image: np.ndarray,
+    height: int,
+    width: int,
+    *,
+    sharp: bool = False,
+    rows: tuple[float, float] | None = None,
+) -> np.ndarray:
+    """Resample all, or only some `rows`. Pixel centres stay in place, and shrinking averages."""
+    if image.shape == (height, width) and not rows:
         return image
     kernel = Image.Resampling.LANCZOS if sharp else Image.Resampling.BILINEAR
-    return np.asarray(Image.fromarray(image).resize((width, height), kernel))
+    box = rows and (0, rows[0], image.shape[1], rows[1])
+    return np.asarray(Image.fromarray(image).resize((width, height), kernel, box))
 
 
 def rescale_position(position: np.ndarray, zoom: float) -> np.ndarray:

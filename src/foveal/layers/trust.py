@@ -10,8 +10,10 @@ _SHORTEST_STRETCH = 7  # outputs, each two A-scans wide: about 0.16 mm
 
 
 def _running_mean(lines: np.ndarray, window: int) -> np.ndarray:
-    padded = np.pad(lines.astype(np.float32), ((0, 0), (window // 2, window // 2)), mode="edge")
-    return np.lib.stride_tricks.sliding_window_view(padded, window, axis=1).mean(2)
+    reach = window // 2
+    padded = lines.take(np.arange(-reach - 1, lines.shape[1] + reach), 1, mode="clip")
+    sums = padded.cumsum(1, dtype=float)
+    return (sums[:, window:] - sums[:, :-window]) / window
 
 
 def judge(traced: Traced, height: int) -> tuple[np.ndarray, np.ndarray]:

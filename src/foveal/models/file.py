@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +29,9 @@ class ModelFile:
     extras: dict[str, bytes] = field(default_factory=dict)  # other members, by file name
 
 
-def bundled_names(task: str) -> list[str]:
-    return sorted(path.stem for path in (_BUNDLED / task).glob(f"*{SUFFIX}"))
+@cache
+def bundled_names(task: str) -> tuple[str, ...]:
+    return tuple(sorted(path.stem for path in (_BUNDLED / task).glob(f"*{SUFFIX}")))
 
 
 def locate(name_or_path: str | Path, task: str) -> Path:
