@@ -36,7 +36,7 @@ def train_fcn(course: Course) -> Trained:
     settings = course.settings
     width = settings.width or (course.parent.card["width"] if course.parent else 8)
     network = UNet(1, len(course.names) + 1, doubling(width), bottom_dropout=0.5)
-    usual, epochs = Schedule(6000, 6), None
+    usual, epochs = Schedule(12000, 6), None
     if settings.as_paper:
         initialise_uniformly(network)
         course, judged = course.hold_out()
