@@ -110,6 +110,11 @@ def test_neighbours_come_from_the_manifest_and_move_together(volumes):
     assert min(np.corrcoef(image.reshape(3, -1)).min() for image in images) > 0.4
 
 
+def test_a_number_used_twice_is_no_neighbour(volumes):
+    volumes.write_text(volumes.read_text().replace("macula,3", "MACULA,6"))
+    assert read_examples([volumes], "train")[0].neighbours == (None, None)
+
+
 def test_the_cascade_trains_with_neighbours_on_the_papers_five_layers(volumes, tmp_path):
     six = ("ILM", "RNFL_GCL", "IPL_INL", "OPL_ONL", "IS_OS", "BM")
     options = ("--method", "lf-unet", "--preset", "paper", "--width", 2, "--steps", 2)

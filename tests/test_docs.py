@@ -3,7 +3,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from helpers import save_picture
+from helpers import foveal_command, rows_of, save_picture
 
 import foveal
 from foveal.cli.parser import build_parser
@@ -53,3 +53,19 @@ def test_the_papers_page_names_files_that_exist():
 
 def test_the_citation_names_this_version():
     assert f"version: {foveal.__version__}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")
+
+
+def test_the_everyday_examples_run(volume, angiogram, tmp_path, monkeypatch):
+    """In the pages' order, on simulated files of the names that they use."""
+    monkeypatch.chdir(tmp_path)
+    for folder in ("scans", "exports", "slices"):
+        for index in (11, 12):
+            save_picture(tmp_path / folder / f"{index}.png", volume[0].pixels[index])
+    save_picture(tmp_path / "angiograms" / "a.png", angiogram.pixels)
+    # Others wait for a person, or need labels or a model of the reader's own.
+    everyday = re.compile(r"foveal (analyze|octa|info|export results --format wide)(?!.*\.foveal)")
+    lines = "".join(blocks("sh")).replace("\\\n", "").splitlines()
+    calls = [shlex.split(line, comments=True)[1:] for line in lines if everyday.match(line)]
+    assert len(calls) >= 9
+    assert [call for call in calls if foveal_command(*call)] == []
+    assert rows_of(tmp_path / "wide.csv")

@@ -1,5 +1,6 @@
 """Manifests of labelled B-scans, for training and evaluation."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -187,15 +188,23 @@ def read_examples(
 
 
 def _with_neighbours(examples: list[Example]) -> list[Example]:
-    """Rows are neighbours if they share a subject and `volume`, and `bscan` differs by one."""
+    """Rows are neighbours if they share a subject, eye and `volume`, and `bscan` differs by one."""
 
     def place(example: Example, offset: int = 0) -> tuple[object, ...] | None:
-        volume, index = example.row.text("volume"), example.row.number("bscan")
-        if not volume or index is None:
+        volume = example.row.text("volume").casefold()
+        if not volume or (index := example.row.number("bscan")) is None:
             return None
-        return example.row.path, example.subject.casefold(), volume, index + offset
+        return (
+            example.row.path,
+            example.subject.casefold(),
+            example.row.word("eye"),
+            volume,
+            index + offset,
+        )
 
-    rows = {place(example): example.row for example in examples if place(example)}
+    places = Counter(map(place, examples))
+    # A place that two rows claim says nothing of which is the neighbour.
+    rows = {place(e): e.row for e in examples if place(e) and places[place(e)] == 1}
     return [
         replace(e, neighbours=(rows.get(place(e, -1)), rows.get(place(e, 1)))) for e in examples
     ]
