@@ -12,7 +12,8 @@ from foveal.layers.methods.areas import boundary_maps, relative_distance
 from foveal.layers.methods.fluid_regions import find_regions
 from foveal.layers.methods.method import as_logits
 from foveal.layers.methods.product import multiply
-from foveal.layers.model import Prediction, _fluid_pixels, load_model
+from foveal.layers.model import load_model
+from foveal.layers.prediction import Prediction, _fluid_pixels
 from foveal.layers.prepare import resize, rows_with_signal
 from foveal.simulate.eye import Eye, simulate_scan
 

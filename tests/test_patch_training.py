@@ -1,4 +1,5 @@
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from foveal.layers.prepare import normalise
 
 torch = pytest.importorskip("torch", reason="training needs the [train] extra")
 
+from foveal.training import loop  # noqa: E402
 from foveal.training.export import load_weights  # noqa: E402
 from foveal.training.layers.course import Settings  # noqa: E402
 from foveal.training.layers.design_study import VARIANTS  # noqa: E402
@@ -146,3 +148,14 @@ def test_the_design_study_reports_each_variant(manifest, tmp_path):
     assert all(float(row["accuracy"]) > 0.5 for row in rows)
     assert any(float(row["sd"]) > 0 for row in rows)
     assert not list((tmp_path / "out").glob("*.checkpoint"))
+
+
+def test_training_needs_no_bfloat16_and_no_fork(manifest, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_has_fast_bfloat16", lambda device: False)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    spawning = partial(loop.DataLoader, multiprocessing_context="spawn")
+    monkeypatch.setattr(loop, "DataLoader", spawning)
+    options = ("--method", "rnn-gs", "--patch", "16x8", "--steps", 2)
+    assert foveal_command("train", "layers", manifest, "-o", tmp_path / "m", *options) == 0
+    maps = load_model(tmp_path / "m").method.probabilities(np.ones((1, 4, 4), "f4"), 1)
+    assert ((maps > 0) & (maps < 1)).all()

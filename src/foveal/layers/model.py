@@ -1,45 +1,28 @@
 """A layer model at work: B-scans of any size and scale in, a `Segmentation` out."""
 
-import math
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from foveal.anatomy import WORKING_AXIAL_UM
 from foveal.errors import InputError
-from foveal.layers.boundaries import Traced
 from foveal.layers.methods import METHODS
-from foveal.layers.methods.method import Maps, Method
+from foveal.layers.methods.method import Method
+from foveal.layers.prediction import Prediction, predict, restore
 from foveal.layers.prepare import (
-    rescale_position,
     resize,
-    rows_with_signal,
     working_image,
     working_width,
 )
-from foveal.layers.trust import judge
 from foveal.models.file import ModelFile
 from foveal.models.runtime import RunnableModel, load_cached, share_threads, usable_cores
-from foveal.segmentation import Segmentation, uncross
+from foveal.segmentation import Segmentation
 
-_ASCANS_PER_OUTPUT = 2
 _USUAL_MOST_ROWS = 640
 _ZOOM_TOLERANCE = 1.18
-
-
-class Prediction(NamedTuple):
-    """One B-scan's result at the working size."""
-
-    width: int
-    height: int
-    traced: Traced
-    maps: Maps | None
-    seen: slice  # the rows that `maps` cover
 
 
 class LayerModel(RunnableModel):
@@ -84,10 +67,10 @@ class LayerModel(RunnableModel):
         )
 
         def fill(index: int) -> None:
-            found = ready.get(index) or _predict(
+            found = ready.get(index) or predict(
                 self.method.trace, self.images(pixels, index, zoom, lateral_um), inner_threads
             )
-            _restore(found, self.method.first_ascan, result, index, pixels.shape[1])
+            restore(found, self.method.first_ascan, result, index, pixels.shape[1])
 
         with ThreadPoolExecutor(at_once) as pool:
             list((pool.map if count > 1 else map)(fill, range(count)))
@@ -144,7 +127,7 @@ class LayerModel(RunnableModel):
         def attempt(zoom: float) -> dict[int, Prediction]:
             def glance(index: int) -> Prediction:
                 images = self.images(pixels, index, zoom, lateral_um)
-                return _predict(self.method.glance, images, inner_threads)
+                return predict(self.method.glance, images, inner_threads)
 
             with ThreadPoolExecutor(at_once) as pool:
                 return dict(
@@ -175,59 +158,6 @@ class LayerModel(RunnableModel):
             return 1.0
         thickness = np.median(np.diff(rows[:, sure], axis=0), 1)
         return max(float(np.median(thickness / np.maximum(usual, 0.1))), 0.1)
-
-
-def _predict(
-    trace: Callable[[np.ndarray, int], tuple[Traced, Maps | None]], images: np.ndarray, threads: int
-) -> Prediction:
-    _, width, height = images.shape
-    seen = rows_with_signal(images[len(images) // 2])
-    traced, maps = trace(images[..., seen], threads)
-    return Prediction(width, height, traced._replace(rows=traced.rows + seen.start), maps, seen)
-
-
-def _restore(
-    prediction: Prediction, first_ascan: float, result: Segmentation, index: int, height: int
-) -> None:
-    """Write a prediction into `result`, on the input's own pixel grid."""
-    width = result.boundaries.shape[2]
-    ascans = rescale_position(np.arange(width), prediction.width / width)
-    position = (ascans - first_ascan) / _ASCANS_PER_OUTPUT
-    assert prediction.maps
-    _, fluid_logits, disc_logits = prediction.maps
-
-    def widen(lines: np.ndarray) -> np.ndarray:
-        return np.stack([np.interp(position, np.arange(len(line)), line) for line in lines])
-
-    answered, trusted = judge(prediction.traced, prediction.height)
-    rows = widen(np.where(answered, prediction.traced.rows, np.nan))
-    rows = uncross(np.clip(rescale_position(rows, height / prediction.height), 0, height - 1))
-    result.boundaries[index] = rows
-    result.trusted[index] = (widen(trusted) >= 0.5) & ~np.isnan(rows)
-    unlayered = np.isnan(rows).all(0)
-    if result.disc is not None and disc_logits is not None:
-        result.disc[index] = (widen(disc_logits.repeat(2)[None])[0] > 0) & unlayered
-    if result.fluid is not None and fluid_logits is not None and fluid_logits.max() > 0:
-        y, x = _fluid_pixels(fluid_logits, prediction, height, width)
-        # Comparisons with NaN are false, so a boundary outside the frame sets no limit.
-        inside = ~((y < rows[0, x]) | (y > rows[-1, x]) | (np.isnan(rows).mean(0) > 0.5)[x])
-        result.fluid[index, y[inside], x[inside]] = True
-
-
-def _fluid_pixels(
-    logits: np.ndarray, prediction: Prediction, height: int, width: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and columns on the input's grid. Only the band that holds fluid is resampled."""
-    zoom, skipped = prediction.height / height, prediction.seen.start
-    wet = np.flatnonzero(logits.max(0) > 0) + skipped
-    top = max(int(wet[0] / zoom) - math.ceil(1 / zoom), math.ceil(skipped / zoom))
-    bottom = min(math.ceil((wet[-1] + 2) / zoom) + 1, int(prediction.seen.stop / zoom + 1e-6))
-    bottom = max(bottom, top + 1)
-    covered = round(len(logits) * _ASCANS_PER_OUTPUT * width / prediction.width)
-    band = np.clip(np.array([top, bottom]) * zoom - skipped, 0, logits.shape[1])
-    fluid = resize(np.ascontiguousarray(logits.T), bottom - top, covered, rows=tuple(band))
-    y, x = np.divmod(np.flatnonzero(fluid[: height - top, :width] > 0), min(width, covered))
-    return y + top, x
 
 
 def load_model(name_or_path: str | Path = "default") -> LayerModel:

@@ -30,6 +30,12 @@ class Patches:
     size: tuple[int, int]
     varied: bool
 
+    def __post_init__(self) -> None:
+        names = [*self.course.names, "both outermost boundaries"]
+        for name, own in zip(names, self._columns, strict=False):
+            if not any(map(len, own)):
+                raise InputError(f"no column from which patches are cut has a label for {name}")
+
     @property
     def class_count(self) -> int:
         return len(self.course.names) + 2
@@ -41,11 +47,6 @@ class Patches:
         labelled = [source.labelled[:, ::step] for source in self.course.sources]
         needed = [[own[k] for own in labelled] for k in range(len(self.course.names))]
         needed += 2 * [[own[0] & own[-1] for own in labelled]]
-        for name, own in zip(
-            [*self.course.names, "the outer two boundaries"], needed, strict=False
-        ):
-            if not any(map(np.any, own)):
-                raise InputError(f"no column from which patches are cut has a label for {name}")
         return [[np.flatnonzero(usable) * step for usable in own] for own in needed]
 
     @cached_property
