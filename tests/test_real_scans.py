@@ -25,7 +25,7 @@ LIMITS = {
 @pytest.mark.parametrize(("name", "most"), [("duke_dme", 1.6), ("miami", 0.9)])
 def test_the_papers_models(data, model, name, most):
     examples = read_examples([data / name / "manifest.csv"], "val")
-    few = examples[1:2] if model == "rnn-gs" else examples[1::7]
+    few = examples[::17] if model == "rnn-gs" else examples[1::7]
     figures = {f[:3]: f.value for f in evaluate(few, Models(model, "none")).figures()}
     assert figures["absolute_error", "all", "px"] < most
     assert figures["answered", "all", "fraction"] > 0.99
