@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foveal.acquisition import plausible
+from foveal.acquisition import EYES, plausible
 from foveal.anatomy import BOUNDARIES, Membrane
 from foveal.errors import InputError
 from foveal.io.images import read_mask, read_picture
@@ -183,7 +183,8 @@ def read_examples(
             if split is None or example.split == split.lower() or not (named or example.split):
                 examples.append(example)
     if not examples:
-        raise InputError(f"no rows of split {split!r} in {', '.join(map(str, manifests))}")
+        wanted = f"rows of split {split!r}" if split else "rows"
+        raise InputError(f"no {wanted} in {', '.join(map(str, manifests))}")
     return _with_neighbours(examples)
 
 
@@ -197,7 +198,7 @@ def _with_neighbours(examples: list[Example]) -> list[Example]:
         return (
             example.row.path,
             example.subject.casefold(),
-            example.row.word("eye"),
+            EYES.get(example.row.word("eye")),
             volume,
             index + offset,
         )
