@@ -1,6 +1,5 @@
 """A membrane model at work: a class for each A-scan, and a calibrated probability for the scan."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 from foveal.anatomy import Membrane
 from foveal.erm.strip import ASCANS_PER_OUTPUT, cut_strip
 from foveal.layers.prepare import nearest_columns, rescale_position, working_image, working_width
-from foveal.models.runtime import RunnableModel, load_cached, share_threads
+from foveal.models.runtime import RunnableModel, load_cached, share_threads, side_by_side
 from foveal.scan import Scan
 from foveal.segmentation import Segmentation
 
@@ -86,8 +85,7 @@ class MembraneModel(RunnableModel):
                 found[found != Membrane.OFF_RETINA] = Membrane.NONE
             classes[index, on_retina[index]] = found[on_retina[index]]
 
-        with ThreadPoolExecutor(at_once) as pool:
-            list(pool.map(examine, range(count)))
+        side_by_side(examine, range(count), at_once)
         scored = scores[np.isfinite(scores)]
         probability = float(self.calibrate(volume_score(scored))) if len(scored) else None
         return Membranes(classes, self.calibrate(scores), probability, threshold)

@@ -13,7 +13,7 @@ from foveal.layers.search import shortest_path
 from foveal.layers.smooth import smooth
 
 NEAR_ROWS = 4
-_USUAL_SPACING = 2
+ASCANS_PER_LINE = 2  # of every method's maps
 _MAX_STEP = 15
 _STEP_COST = 0.12
 # Capping a pixel's cost stops a few confident, wrong A-scans from dragging the path.
@@ -31,13 +31,13 @@ class Traced(NamedTuple):
     presence: np.ndarray  # probability that it lies anywhere in the A-scan
 
 
-def trace_boundaries(logits: np.ndarray, spacing: int = _USUAL_SPACING) -> Traced:
+def trace_boundaries(logits: np.ndarray, spacing: int = ASCANS_PER_LINE) -> Traced:
     """Trace (K, lines, rows) maps: outermost first, then clearest, each between those done.
 
     The lines lie `spacing` A-scans apart.
     """
     count, width, height = logits.shape
-    sparser = spacing / _USUAL_SPACING
+    sparser = spacing / ASCANS_PER_LINE
     max_step = min(round(_MAX_STEP * sparser), height)
     peaks = logits.max(2)
     traced = Traced(*np.empty((3, count, width), np.float32))

@@ -1,6 +1,5 @@
 """A layer model at work: B-scans of any size and scale in, a `Segmentation` out."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -12,13 +11,15 @@ from foveal.errors import InputError
 from foveal.layers.methods import METHODS
 from foveal.layers.methods.method import Method
 from foveal.layers.prediction import Prediction, predict, restore
-from foveal.layers.prepare import (
-    resize,
-    working_image,
-    working_width,
-)
+from foveal.layers.prepare import resize, working_image, working_width
 from foveal.models.file import ModelFile
-from foveal.models.runtime import RunnableModel, load_cached, share_threads, usable_cores
+from foveal.models.runtime import (
+    RunnableModel,
+    load_cached,
+    share_threads,
+    side_by_side,
+    usable_cores,
+)
 from foveal.segmentation import Segmentation
 
 _USUAL_MOST_ROWS = 640
@@ -72,8 +73,7 @@ class LayerModel(RunnableModel):
             )
             restore(found, self.method.first_ascan, result, index, pixels.shape[1])
 
-        with ThreadPoolExecutor(at_once) as pool:
-            list((pool.map if count > 1 else map)(fill, range(count)))
+        side_by_side(fill, range(count), at_once)
         return result
 
     def images(
@@ -129,10 +129,7 @@ class LayerModel(RunnableModel):
                 images = self.images(pixels, index, zoom, lateral_um)
                 return predict(self.method.glance, images, inner_threads)
 
-            with ThreadPoolExecutor(at_once) as pool:
-                return dict(
-                    zip(probes, (pool.map if count > 1 else map)(glance, probes), strict=True)
-                )
+            return dict(zip(probes, side_by_side(glance, probes, at_once), strict=True))
 
         def confidence(zoom: float) -> float:
             return float(np.mean([p.traced.confidence for p in attempt(zoom).values()]))

@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foveal.layers.boundaries import Traced
+from foveal.layers.boundaries import ASCANS_PER_LINE, Traced
 from foveal.layers.methods.method import Maps
 from foveal.layers.prepare import rescale_position, resize, rows_with_signal
 from foveal.layers.trust import judge
 from foveal.segmentation import Segmentation, uncross
-
-_ASCANS_PER_OUTPUT = 2
 
 
 class Prediction(NamedTuple):
@@ -38,7 +36,7 @@ def restore(
     """Write a prediction into `result`, on the input's own pixel grid."""
     width = result.boundaries.shape[2]
     ascans = rescale_position(np.arange(width), prediction.width / width)
-    position = (ascans - first_ascan) / _ASCANS_PER_OUTPUT
+    position = (ascans - first_ascan) / ASCANS_PER_LINE
     assert prediction.maps
     _, fluid_logits, disc_logits = prediction.maps
 
@@ -69,7 +67,7 @@ def _fluid_pixels(
     top = max(int(wet[0] / zoom) - math.ceil(1 / zoom), math.ceil(skipped / zoom))
     bottom = min(math.ceil((wet[-1] + 2) / zoom) + 1, int(prediction.seen.stop / zoom + 1e-6))
     bottom = max(bottom, top + 1)
-    covered = round(len(logits) * _ASCANS_PER_OUTPUT * width / prediction.width)
+    covered = round(len(logits) * ASCANS_PER_LINE * width / prediction.width)
     band = np.clip(np.array([top, bottom]) * zoom - skipped, 0, logits.shape[1])
     fluid = resize(np.ascontiguousarray(logits.T), bottom - top, covered, rows=tuple(band))
     y, x = np.divmod(np.flatnonzero(fluid[: height - top, :width] > 0), min(width, covered))

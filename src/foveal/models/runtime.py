@@ -1,6 +1,8 @@
 """Running a model's ONNX graph."""
 
 import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
@@ -13,6 +15,9 @@ from foveal.models.file import NETWORK, ModelFile, locate, open_model
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
+Item = TypeVar("Item")
+Done = TypeVar("Done")
+
 
 def usable_cores() -> int:
     """Respects a cluster's CPU allotment where the system reports one."""
@@ -23,6 +28,14 @@ def share_threads(threads: int | None, bscans: int) -> tuple[int, int]:
     """B-scans at once, and threads for each: side by side they use the cores best."""
     threads = threads or usable_cores()
     return min(threads, bscans), max(threads // bscans, 1)
+
+
+def side_by_side(work: Callable[[Item], Done], items: Iterable[Item], threads: int) -> list[Done]:
+    """In order. One thread is the caller's own, since starting another would only cost time."""
+    if threads == 1:
+        return list(map(work, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
 
 
 def new_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:

@@ -33,11 +33,15 @@ def resample_subjects(count: int) -> np.ndarray:
 def bootstrap_ratio(
     numerators: np.ndarray, denominators: np.ndarray
 ) -> tuple[float | None, float | None]:
-    """A 95% interval of sum over sum, from each subject's pair. One subject gives none."""
+    """A 95% interval of sum over sum, from each subject's pair. One subject gives none.
+
+    With a column for each of several ratios, it is the interval of their mean.
+    """
     if len(numerators) < 2:
         return None, None
     picks = resample_subjects(len(numerators))
-    low, high = np.percentile(numerators[picks].sum(1) / denominators[picks].sum(1), [2.5, 97.5])
+    ratios = numerators[picks].sum(1) / denominators[picks].sum(1)
+    low, high = np.percentile(ratios.reshape(len(picks), -1).mean(1), [2.5, 97.5])
     return float(low), float(high)
 
 
@@ -113,12 +117,9 @@ def mean_dice(scores: Sequence[Score], boundaries: Sequence[str]) -> list[Figure
     by_subject: dict[str, np.ndarray] = defaultdict(lambda: np.full((len(layers), 2), 1e-9))
     for score in scores:
         by_subject[score.example.subject] += [score.overlaps.get(name, (0, 0)) for name in layers]
-    sums = np.array(list(by_subject.values()))
-    picks = np.vstack([np.arange(len(sums)), resample_subjects(len(sums))])
-    shared, sizes = sums[picks].sum(1).T
-    value, *resampled = (shared / sizes).mean(0)
-    low, high = np.percentile(resampled, [2.5, 97.5]).tolist() if len(sums) > 1 else (None, None)
-    return [Figure("dice", "mean_of_layers", "fraction", float(value), None, low, high, len(sums))]
+    shared, sizes = np.array(list(by_subject.values())).transpose(2, 0, 1)
+    value, interval = float((shared.sum(0) / sizes.sum(0)).mean()), bootstrap_ratio(shared, sizes)
+    return [Figure("dice", "mean_of_layers", "fraction", value, None, *interval, len(shared))]
 
 
 def error_profiles(scores: Sequence[Score]) -> Iterator[tuple[str, float, float, float, int]]:

@@ -41,3 +41,11 @@ def choose_held_out(subjects: Sequence[str], seed: int) -> np.ndarray:
 
 def split(examples: Sequence[Example], held: np.ndarray) -> tuple[list[Example], list[Example]]:
     return list(compress(examples, ~held)), list(compress(examples, held))
+
+
+def rotate(
+    examples: Sequence[Example], count: int, seed: int
+) -> list[tuple[list[Example], list[Example]]]:
+    """For each fold, the examples to train on and those to score."""
+    folds = deal_subjects([(example.subject, "") for example in examples], count, seed)
+    return [split(examples, folds == fold) for fold in range(count)]

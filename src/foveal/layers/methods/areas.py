@@ -5,6 +5,7 @@ import numpy as np
 from foveal.layers.boundaries import trace_boundaries
 from foveal.layers.methods.fluid_regions import find_regions
 from foveal.layers.methods.method import Maps, Method, as_logits, padded, paired, softmax
+from foveal.models.file import NETWORK
 
 AREA_MULTIPLE = 16
 OUTLINE, FOREST = "outline.onnx", "forest.onnx"
@@ -49,9 +50,9 @@ class Areas(Method):
         edges, _ = self._edges_and_fluid(images, threads)
         return np.minimum(2 * edges, 1).repeat(self.card["pool"], 1)[:, : images.shape[1]]
 
-    def _logits(self, images: np.ndarray, threads: int, *member: str) -> np.ndarray:
+    def _logits(self, images: np.ndarray, threads: int, member: str = NETWORK) -> np.ndarray:
         _, ascans, rows = images.shape
-        session = self.model.session(threads, *member)
+        session = self.model.session(threads, member)
         (logits,) = session.run(None, {"image": padded(images, AREA_MULTIPLE)[None]})
         return logits[0, :, :ascans, :rows]
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from foveal.layers.methods.method import softmax
 from foveal.layers.methods.patches import PatchMethod, Sheet
+from foveal.models.runtime import side_by_side
 
 _BOX_LINES = 32
 
@@ -28,4 +29,4 @@ class Cnn(PatchMethod):
             sheet.probability[:, left:right, top:bottom] = softmax(logits[0])[:-2].swapaxes(1, 2)
             sheet.known[left:right, top:bottom] = True
 
-        sheet.side_by_side(fill, range(0, len(wanted), _BOX_LINES))
+        side_by_side(fill, range(0, len(wanted), _BOX_LINES), sheet.threads)

@@ -1,9 +1,7 @@
 """Methods that classify the patch round each pixel, and only the pixels that a path may cross."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -33,10 +31,6 @@ class Sheet:
         self.probability = np.zeros(shape, np.float32)  # (K, lines, cells)
         self.known = np.zeros(shape[1:], bool)
         self.threads = threads
-
-    def side_by_side(self, work: Callable[[Any], None], pieces: Iterable[Any]) -> None:
-        with ThreadPoolExecutor(self.threads) as pool:
-            list(pool.map(work, pieces))
 
     def lines(self, step: int) -> np.ndarray:
         """Every `step`th, and the last."""

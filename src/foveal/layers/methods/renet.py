@@ -11,9 +11,9 @@ from foveal.layers.methods.gru import Weights, lines_of, sweep, sweep_shared
 from foveal.layers.methods.method import softmax
 from foveal.layers.methods.patches import PatchMethod, Sheet
 from foveal.layers.methods.renet_design import Design
+from foveal.models.runtime import side_by_side
 
 ARRAYS = "weights.npz"
-PARAMETER_KINDS = ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
 PATCHES_AT_ONCE = 32
 _NORM_EPSILON = 1e-5
 
@@ -47,10 +47,9 @@ class Rnn(PatchMethod):
         """Each layer's, with its batch norm folded in."""
         layers = []
         for index, layer in enumerate(self._design.sweeps):
-            ways = ("", "_reverse")[: layer.passes]
             inputs, recurrent, input_bias, recurrent_bias = (
-                np.stack([self._arrays[f"layers.{index}.unit.{kind}{way}"] for way in ways])
-                for kind in PARAMETER_KINDS
+                np.stack([self._arrays[f"layers.{index}.unit.{name}"] for name in names])
+                for names in layer.parameter_names
             )
             gain, shift, mean, variance = (
                 np.tile(self._arrays[f"layers.{index}.norm.{name}"], math.prod(layer.field))
@@ -75,7 +74,7 @@ class Rnn(PatchMethod):
             y, x = rows[first : first + PATCHES_AT_ONCE], lines[first : first + PATCHES_AT_ONCE]
             sheet.probability[:, x, y] = softmax(logits_of(sheet.padded, 2 * y, 2 * x))[:-2]
 
-        sheet.side_by_side(fill, range(0, len(rows), PATCHES_AT_ONCE))
+        side_by_side(fill, range(0, len(rows), PATCHES_AT_ONCE), sheet.threads)
         sheet.known[lines, rows] = True
 
     def _plain_logits(self, image: np.ndarray, tops: np.ndarray, lefts: np.ndarray) -> np.ndarray:

@@ -18,6 +18,12 @@ class Sweep(NamedTuple):
     field: tuple[int, int]  # rows, A-scans
     filters: int  # of each pass
 
+    @property
+    def parameter_names(self) -> list[list[str]]:
+        """As `nn.GRU` names them: for each field of `Weights`, each pass's."""
+        kinds = ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
+        return [[kind + way for way in ("", "_reverse")[: self.passes]] for kind in kinds]
+
 
 @dataclass(frozen=True)
 class Design:

@@ -1,7 +1,7 @@
 """`foveal study renet`: the design study of Kugelman et al. (2018), tables 1 to 5."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -86,17 +86,15 @@ def study_designs(
         right = mean_over(network, accuracy, patches, min(len(patches), most_patches), 64)
         return sum(weight.numel() for weight in network.parameters()), right
 
-    def trials() -> Iterator[Trial]:
-        for table in tables:
-            for design in VARIANTS[table]:
-                print(f"Table {table}: {design}", file=sys.stderr)
-                runs = np.array([attempt(design, settings.seed + n) for n in range(repeats)])
-                sizes, right = runs.T
-                sd = float(right.std(ddof=1)) if repeats > 1 else None
-                choices = (design.layers, "{}x{}".format(*design.patch), design.unit, design.dense)
-                yield Trial(table, *choices, int(sizes[0]), float(right.mean()), sd)
-
-    done = list(trials())
+    done = []
+    for table in tables:
+        for design in VARIANTS[table]:
+            print(f"Table {table}: {design}", file=sys.stderr)
+            runs = np.array([attempt(design, settings.seed + n) for n in range(repeats)])
+            sizes, right = runs.T
+            sd = float(right.std(ddof=1)) if repeats > 1 else None
+            choices = (design.layers, "{}x{}".format(*design.patch), design.unit, design.dense)
+            done.append(Trial(table, *choices, int(sizes[0]), float(right.mean()), sd))
     write_csv(folder / TABLE, Trial._fields, done)
     for path in written:
         path.unlink(missing_ok=True)

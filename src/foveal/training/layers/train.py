@@ -17,7 +17,7 @@ from foveal.models.file import ModelFile, save_model
 from foveal.scoring.evaluate import score_layers
 from foveal.scoring.summary import Figure, summarise
 from foveal.simulate.canvas import Canvas
-from foveal.training.folds import deal_subjects, split
+from foveal.training.folds import rotate
 from foveal.training.layers.areas.train import train_cascade, train_fcn
 from foveal.training.layers.course import Course, Settings, Trained
 from foveal.training.layers.default.train import train_default
@@ -41,9 +41,7 @@ def train_layers(examples: Sequence[Example], output: Path, settings: Settings) 
     whole = plan_course(examples, settings, checkpoint, written)
     scores = []
     if settings.folds:
-        folds = deal_subjects([(e.subject, "") for e in examples], settings.folds, settings.seed)
-        for fold in range(settings.folds):
-            used, held = split(examples, folds == fold)
+        for fold, (used, held) in enumerate(rotate(examples, settings.folds, settings.seed)):
             own = checkpoint.with_suffix(f".checkpoint{fold}")
             model = LayerModel(follow(plan_course(used, settings, own, written)))
             scores += [score_layers(example, model) for example in held]

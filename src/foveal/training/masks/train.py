@@ -17,7 +17,7 @@ from foveal.octa.masks import SIZE_MULTIPLE, FazModel, VesselModel, load_mask_mo
 from foveal.scoring.masks import score_mask, summarise_masks
 from foveal.scoring.summary import Figure
 from foveal.training.export import load_weights, to_onnx
-from foveal.training.folds import deal_subjects
+from foveal.training.folds import rotate
 from foveal.training.loop import Schedule, fingerprint_of, fit, prepare_output
 from foveal.training.masks.network import MaskCrops, MaskNet, mask_loss
 
@@ -86,14 +86,10 @@ def train_mask(examples: Sequence[Example], output: Path, settings: Settings) ->
     kind = VesselModel if settings.task == "vessels" else FazModel
     checkpoints, scored = [checkpoint], []
     if settings.folds:
-        folds = deal_subjects([(e.subject, "") for e in examples], settings.folds, settings.seed)
-        for fold in range(settings.folds):
+        for fold, (used, held) in enumerate(rotate(examples, settings.folds, settings.seed)):
             checkpoints.append(checkpoint.with_suffix(f".checkpoint{fold}"))
-            used = [e for e, own in zip(examples, folds, strict=True) if own != fold]
             model = kind(_fit(used, settings, checkpoints[-1]))
-            scored += [
-                score_mask(e, model) for e, own in zip(examples, folds, strict=True) if own == fold
-            ]
+            scored += [score_mask(example, model) for example in held]
     final = _fit(examples, settings, checkpoint)
     save_model(output, final.card, final.graph)
     for path in checkpoints:

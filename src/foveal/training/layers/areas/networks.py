@@ -95,7 +95,7 @@ class LfUNet(UNet):
 
 
 def initialise_uniformly(network: nn.Module) -> None:
-    """Glorot's uniform weights and zero biases, with which both papers start."""
+    """Glorot's uniform weights and zero biases, as the paper presets start."""
     for part in network.modules():
         if isinstance(part, nn.Conv2d | nn.ConvTranspose2d):
             nn.init.xavier_uniform_(part.weight)

@@ -42,7 +42,7 @@ def area_ranges(canvas: Canvas, nudge: float = 0.0) -> np.ndarray:
     return np.sort([first, last], 0) * ~canvas.absent
 
 
-def turn(planes: np.ndarray, rng: Generator, order: int, outside: float = 0) -> np.ndarray:
+def turn(planes: np.ndarray, rng: Generator, order: int) -> np.ndarray:
     """Ma's augmentation of (planes, rows, A-scans): flip, rotation and scaling about the centre."""
     angle = np.radians(rng.uniform(-_MOST_DEGREES, _MOST_DEGREES))
     scale = rng.uniform(1 - _MOST_SCALING, 1 + _MOST_SCALING)
@@ -50,9 +50,7 @@ def turn(planes: np.ndarray, rng: Generator, order: int, outside: float = 0) -> 
     matrix = rotation * [1, rng.choice([-1, 1])] / scale
     centre = (np.array(planes.shape[1:]) - 1) / 2
     offset = centre - matrix @ centre
-    return np.stack(
-        [affine_transform(plane, matrix, offset, order=order, cval=outside) for plane in planes]
-    )
+    return np.stack([affine_transform(plane, matrix, offset, order=order) for plane in planes])
 
 
 @dataclass(frozen=True)
@@ -104,15 +102,14 @@ class AreaSamples:
 
     def _draw(self, chosen: int, rng: Generator) -> tuple[Canvas, list[np.ndarray]]:
         source, trios = self.course.sources[chosen], self.course.neighbours
-        alone = not trios or rng.random() < _ALONE_SHARE
-        canvases = (
-            [source] if alone or not trios else [replace(source, image=i) for i in trios[chosen]]
-        )
+        canvases = [source]
+        if trios and rng.random() >= _ALONE_SHARE:
+            canvases = [replace(source, image=image) for image in trios[chosen]]
         if not self.course.settings.as_paper:
             seed = rng.integers(2**32)
             canvases = [self._crops.vary(c, np.random.default_rng(seed)) for c in canvases]
         images = [canvas.image for canvas in canvases]
-        return canvases[len(canvases) // 2], images * (3 if trios and alone else 1)
+        return canvases[len(canvases) // 2], images * (3 // len(images) if trios else 1)
 
     def _frame(
         self, image: np.ndarray, labels: np.ndarray, rng: Generator

@@ -128,7 +128,7 @@ class _Shared:
 class SharedCnn(nn.Module):
     """`network`'s logits for the patch at every second row and column of an image.
 
-    Overlapping patches share their work, which leaves a thirtieth of it.
+    Overlapping patches share their work.
     """
 
     def __init__(self, network: ComplexCnn) -> None:

@@ -1,6 +1,5 @@
 """Training through the Numba sweep, which on a CPU is several times faster than `nn.GRU`."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -10,6 +9,7 @@ from torch import Tensor
 
 from foveal.layers.methods.gru import Weights, lane_bias, step, sweep
 from foveal.layers.methods.product import kernel, multiply
+from foveal.models.runtime import side_by_side
 
 _F = np.float32
 
@@ -103,10 +103,9 @@ def _sweep_back(
     return to_inputs, to_recurrent, to_bias
 
 
-def _side_by_side(work: Any, lines: np.ndarray) -> list[Any]:
+def _in_shares(work: Any, lines: np.ndarray) -> list[Any]:
     threads = min(torch.get_num_threads(), len(lines))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, np.array_split(lines, threads)))
+    return side_by_side(work, np.array_split(lines, threads), threads)
 
 
 class FastSweep(torch.autograd.Function):
@@ -118,7 +117,7 @@ class FastSweep(torch.autograd.Function):
         passes, _, filters = weights.recurrent.shape
         states = torch.empty(len(cells), passes, filters, cells.shape[2])
         given = cells.detach().numpy()
-        _side_by_side(lambda own: sweep(given, own, weights, states.numpy()), lines)
+        _in_shares(lambda own: sweep(given, own, weights, states.numpy()), lines)
         context.save_for_backward(cells, states)
         context.lines, context.weights = lines, weights
         return states
@@ -133,7 +132,7 @@ class FastSweep(torch.autograd.Function):
         work = partial(_sweep_back, cells, weights, new_first, states, to_states, to_cells.numpy())
         to_inputs, to_recurrent, to_bias = (
             torch.from_numpy(sum(parts))
-            for parts in zip(*_side_by_side(work, context.lines), strict=True)
+            for parts in zip(*_in_shares(work, context.lines), strict=True)
         )
         to_bias = to_bias.sum(2)
         to_input_bias = to_bias[:, : 3 * filters].roll(-filters, 1)

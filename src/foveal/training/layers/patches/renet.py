@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from foveal.layers.methods.gru import lines_of
-from foveal.layers.methods.renet import PARAMETER_KINDS, fields_as_channels
+from foveal.layers.methods.renet import fields_as_channels
 from foveal.layers.methods.renet_design import Design, Sweep
 from foveal.training.export import load_fitting
 from foveal.training.layers.patches.fast_gru import FastNorm, FastSweep
 
 
 def _drop_a_quarter(values: Tensor) -> Tensor:
-    """Dropout that draws eight values at once; `nn.Dropout` would take a quarter of a step."""
+    """Dropout that gets eight values from each random draw."""
     draws = torch.empty(-(-values.numel() // 8), dtype=torch.int64, device=values.device)
     each = draws.random_(-(2**63), None).view(torch.uint8)[: values.numel()]
     return values * each.view(values.shape).ge_(64).float().mul_(4 / 3)
@@ -49,10 +49,9 @@ class ReNetLayer(nn.Module):
 
     def _fast_sweep(self, x: Tensor) -> Tensor:
         rows, ascans, _, patches = x.shape
-        ways = ("", "_reverse")[: self.sweep.passes]
         weights = [
-            torch.stack([getattr(self.unit, kind + way) for way in ways])
-            for kind in PARAMETER_KINDS
+            torch.stack([getattr(self.unit, name) for name in names])
+            for names in self.sweep.parameter_names
         ]
         lines = lines_of(rows, ascans, self.sweep.vertical)
         states = FastSweep.apply(x.flatten(0, 1).contiguous(), lines, *weights)
