@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 from msgspec import structs
 
 from foveal import __version__
+from foveal.core.compiled import load_compiler_meanwhile
 from foveal.core.errors import FileError, InputError
 from foveal.io.sources import Source
 from foveal.longitudinal.shadows import shadow_files
@@ -73,6 +74,8 @@ class Job:
         stored = StoredScan(self.folder, self.record)
         if stored.modality.models() != self.record.models:
             raise InputError("its worker has other models than this run")
+        if threads > 1:
+            load_compiler_meanwhile()
         as_read = self.source.read()
         scan = stored.modality.prepare(as_read)
         record = self.record.changed(source=with_content(self.record.source, as_read))
@@ -100,7 +103,7 @@ class Job:
         try:
             stored, is_new = self._analyzed(threads)
             outcome = stored.measure(stored.history)
-            files = stored.files_of(outcome)
+            files = stored.files_of(outcome, threads)
             files |= shadow_files(stored.record, stored.scan, stored.automatic)
         except InputError as error:
             return self.fail(str(error), isinstance(error, FileError))

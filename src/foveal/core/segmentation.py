@@ -75,7 +75,10 @@ class Segmentation(Findings):
     def fluid(self) -> np.ndarray | None:
         if (lesions := self.values_of(LESIONS.name)) is None:
             return self.values_of(FLUID.name)
-        return (lesions > 0) & (lesions <= LESIONS.classes.index(SRF) + 1)
+        fluid = np.zeros(lesions.shape, bool)
+        for index in marked_bscans(lesions):
+            fluid[index] = (lesions[index] > 0) & (lesions[index] <= LESIONS.classes.index(SRF) + 1)
+        return fluid
 
     @property
     def disc(self) -> np.ndarray | None:
@@ -116,6 +119,11 @@ class Segmentation(Findings):
         count, boundaries, width = self.boundaries.shape
         found = ", ".join([f"{boundaries} boundaries", *self.labels])
         return f"<Segmentation: {count} x {width} A-scans; {found}>"
+
+
+def marked_bscans(labels: np.ndarray) -> np.ndarray:
+    """The numbers of the B-scans with any label. Most have none, and are not worth a look."""
+    return np.flatnonzero(labels.view(np.uint8).max((1, 2), initial=0))
 
 
 def uncross(boundaries: np.ndarray, names: Sequence[str]) -> np.ndarray:

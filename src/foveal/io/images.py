@@ -39,6 +39,18 @@ def is_tiff(path: Path) -> bool:
     return head in TIFF_MARKS
 
 
+def _decoded(series: Any) -> np.ndarray:
+    import imagecodecs
+    import tifffile
+
+    page = series.keyframe
+    is_plain = series.axes in ("YX", "YXS") and page.dtype == np.uint8 and page.bitspersample == 8
+    if is_plain and page.compression == tifffile.COMPRESSION.LZW and len(page.parent.pages) == 1:
+        # Spectralis exports have a hundred strips a B-scan, which libtiff takes in one call.
+        return np.asarray(imagecodecs.tiff_decode(Path(page.parent.filehandle.path).read_bytes()))
+    return np.asarray(series.asarray())
+
+
 def _tiff_series_pages(series: Any, pages_before: int) -> np.ndarray:
     """(pages, height, width, channels). ImageJ stores a composite's channels as further pages."""
     import tifffile
@@ -50,7 +62,7 @@ def _tiff_series_pages(series: Any, pages_before: int) -> np.ndarray:
         check_size(pages_before + series.size // max(height * width * channels, 1), height, width)
         if sizes.get("T", 1) > 1 and sizes.get("Z", 1) > 1:
             raise InputError(f"holds {sizes['T']} time points; save each as a file of its own")
-        values = series.asarray()
+        values = _decoded(series)
     own_axes = [series.axes.index(axis) for axis in "CS" if axis in series.axes]
     values = np.moveaxis(values, own_axes, range(-len(own_axes), 0))
     if values.size % (height * width * channels):

@@ -159,5 +159,6 @@ def relink(stored: StoredScan, link: Link | None) -> None:
         outcome = Outcome(stored.record, stored.result())
     if outcome is None:
         return save_record(stored.folder, stored.record)
-    is_drawn = before.geometry and before.revision == outcome.record.revision
-    stored.save(outcome, embedded_data(stored.folder / REPORT) if is_drawn else None)
+    if before.geometry and before.revision == outcome.record.revision:
+        return stored.save_numbers(outcome, embedded_data(stored.folder / REPORT))
+    return stored.save(outcome)

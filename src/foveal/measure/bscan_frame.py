@@ -8,7 +8,7 @@ import numpy as np
 
 from foveal.core.anatomy import single_layers
 from foveal.core.label_sets import FLUID, IRF, LESIONS, SHRM, SRF
-from foveal.core.segmentation import Segmentation
+from foveal.core.segmentation import Segmentation, marked_bscans
 from foveal.measure import regions as region_makers
 from foveal.measure.gaps import Gaps, find_gaps
 from foveal.measure.group import Frame
@@ -25,8 +25,8 @@ def _fluid_by_layer(segmentation: Segmentation, fluid: np.ndarray) -> np.ndarray
     boundaries = segmentation.boundaries[:, segmentation.retina]
     count, lines, width = boundaries.shape
     between = np.zeros((max(lines - 1, 1), count, width), np.float32)
-    for index in np.flatnonzero(fluid.any((1, 2))):
-        y, x = np.nonzero(fluid[index])
+    for index in marked_bscans(fluid):
+        y, x = np.divmod(np.flatnonzero(fluid[index]), width)
         # Boundaries above the frame are NaN too, and pixels lie below those.
         rows = np.fmin.accumulate(np.nan_to_num(boundaries[index], nan=np.inf)[::-1])[::-1]
         layer = (y >= rows[1:-1, x]).sum(0)
@@ -49,7 +49,7 @@ def _heights(segmentation: Segmentation) -> dict[str, np.ndarray]:
     for labels in segmentation.labels_on("voxels"):
         if labels.kind.name != FLUID.name:
             counts = np.zeros((len(labels.kind.classes), *labels.values.shape[::2]), np.float32)
-            for index in np.flatnonzero(labels.values.any((1, 2))):
+            for index in marked_bscans(labels.values):
                 plane = labels.values[index]
                 plane = plane[plane.any(1)]
                 counts[:, index] = [(plane == k + 1).sum(0) for k in range(len(counts))]

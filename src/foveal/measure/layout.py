@@ -25,9 +25,10 @@ class Stencil(NamedTuple):
     def sample(self, values: np.ndarray) -> np.ndarray:
         """Interpolate (B-scans, width) values; NaN where most of a point's weight is missing."""
         near = values.ravel().take(self.ascans).astype(np.float32)
-        weights = self.weights * ~np.isnan(near)
+        missing = np.isnan(near)
+        weights = self.weights * ~missing
         total = weights.sum(0)
-        return (np.nan_to_num(near) * weights).sum(0) / np.where(total > 0.5, total, np.nan)
+        return (np.where(missing, 0, near) * weights).sum(0) / np.where(total > 0.5, total, np.nan)
 
     def nearest(self, values: np.ndarray) -> np.ndarray:
         """The value of the A-scan that weighs most, for classes, which cannot be mixed."""
@@ -107,7 +108,7 @@ class Layout:
         bscans, shares, along = (
             self._between_spokes(x, y) if self.radial else self._between_rows(x, y)
         )
-        column = along / self._length[bscans] * self.width - 0.5
+        column = along * (self.width / self._length).take(bscans) - 0.5
         shares = shares * ((column >= -0.5) & (column <= self.width - 0.5))
         left = np.clip(np.floor(column), 0, self.width - 2).astype(int)
         right_share = np.clip(column - left, 0, 1)
@@ -134,9 +135,10 @@ class Layout:
         scanned = (share >= -0.5) & (share <= 1.5)
         scanned &= np.minimum(np.abs(share), np.abs(1 - share)) * gap <= _WIDEST_RASTER_GAP_MM / 2
         share = np.clip(share, 0, 1)
-        bscans = order[np.stack([before, before + 1])]
-        start, direction = self.lines[bscans, 0], self._direction[bscans]
-        along = (x - start[..., 0]) * direction[..., 0] + (y - start[..., 1]) * direction[..., 1]
+        bscans = order.take(np.stack([before, before + 1]))
+        right, down = self._direction.T
+        start = (self.lines[:, 0] * self._direction).sum(1)
+        along = x * right.take(bscans) + y * down.take(bscans) - start.take(bscans)
         return bscans, np.stack([1 - share, share]) * scanned, along
 
     def _between_spokes(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,7 +34,17 @@ class Regions:
     def total(self, values: np.ndarray) -> np.ndarray:
         if not values.any():  # as most findings are in most scans
             return np.zeros(len(self.names))
-        return np.einsum("ra,a->r", self.weights, values.ravel().astype(np.float32), dtype=float)
+        if values.dtype == bool and values.all():  # and as most masks of valid points are
+            return self._of_all.copy()
+        return np.asarray(self._doubles @ values.ravel().astype(float))
+
+    @cached_property
+    def _doubles(self) -> np.ndarray:
+        return self.weights.astype(float)
+
+    @cached_property
+    def _of_all(self) -> np.ndarray:
+        return np.asarray(self._doubles @ np.ones(self.weights.shape[1]))
 
     def coverage(self, used: np.ndarray) -> np.ndarray:
         return np.clip(self.total(used) / np.maximum(self.sizes, 1e-12), 0, 1)

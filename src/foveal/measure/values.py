@@ -35,10 +35,11 @@ def per_region(
 ) -> Iterator[Measurement]:
     """A value is NaN where its structure cannot be seen. `doubtful` flags it for other reasons."""
     decimals = 2 if unit in ("um", "px", "px2") else 6
-    shares = np.clip(np.nan_to_num(trusted_share), 0, 1).round(3)
-    columns = np.broadcast_arrays(values, coverage.round(3), shares, doubtful)
+    columns = np.empty((4, len(regions.names)))
+    columns[0], columns[1], columns[2], columns[3] = values, coverage, trusted_share, doubtful
+    columns[1:3] = np.minimum(np.fmax(columns[1:3], 0), 1).round(3)
     for region, value, covered, share, doubted in zip(
-        regions.names, *(column.tolist() for column in columns), strict=True
+        regions.names, *columns.tolist(), strict=True
     ):
         if covered and covered >= regions.min_coverage and math.isfinite(value):
             flag = DOUBTFUL if doubted or share < LEAST_TRUSTED_SHARE else ""

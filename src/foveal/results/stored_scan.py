@@ -12,6 +12,7 @@ from foveal.core.findings import Findings
 from foveal.core.scan import Scan
 from foveal.core.scan_info import ScanInfo
 from foveal.measure.result import BaseResult
+from foveal.models.runtime import thread_map
 from foveal.pipeline.edits import CenterEdit, Edit, describe, fits
 from foveal.pipeline.modality import Modality, modality_of
 from foveal.report.scan_page import scan_page
@@ -50,7 +51,9 @@ class StoredScan:
 
     @cached_property
     def automatic(self) -> Findings:
-        return scan_files.load_findings(self.folder, self.record, automatic=True)
+        if (self.folder / layout.AUTOMATIC).exists():
+            return scan_files.load_findings(self.folder, self.record, automatic=True)
+        return self.findings
 
     @cached_property
     def findings(self) -> Findings:
@@ -113,24 +116,40 @@ class StoredScan:
         record = with_grades(record, history, self.automatic)
         return Outcome(record, replace(result, read_scan=lambda: self.scan))
 
-    def files_of(
+    def _array_files(self, outcome: Outcome) -> dict[str, bytes]:
+        record, result = outcome
+        # The automatic findings go first: they must be safe before their place is taken.
+        arrays = {layout.AUTOMATIC: self.automatic} if record.row.corrected else {}
+        arrays[self.modality.arrays_file] = result.findings
+        return {name: pack(found, result.info.shape) for name, found in arrays.items()}
+
+    def _derived_files(
         self, outcome: Outcome, page_data: dict[str, Any] | None = None
     ) -> dict[str, bytes]:
-        record, result = outcome
-        files, shape = {}, result.info.shape
-        # The automatic findings go first: they must be safe before their place is taken.
-        if record.row.corrected:
-            files[layout.AUTOMATIC] = pack(self.automatic, shape)
-        files[self.modality.arrays_file] = pack(result.findings, shape)
-        files |= profile_files(result)
-        if record.options.report:
+        files = dict(profile_files(outcome.result))
+        if outcome.record.options.report:
             with suppress(SourceMoved):  # no page is better than one with old numbers
-                files[layout.REPORT] = encoded(scan_page(record, result, page_data))
+                files[layout.REPORT] = encoded(scan_page(*outcome, page_data))
         return files
 
-    def save(self, outcome: Outcome, page_data: dict[str, Any] | None = None) -> None:
-        scan_files.save_scan(self.folder, outcome.record, self.files_of(outcome, page_data))
+    def files_of(self, outcome: Outcome, threads: int = 1) -> dict[str, bytes]:
+        arrays, derived = thread_map(
+            lambda make: make(outcome), (self._array_files, self._derived_files), threads
+        )
+        return arrays | derived
+
+    def save(self, outcome: Outcome) -> None:
+        scan_files.save_scan(self.folder, outcome.record, self.files_of(outcome))
         self.record, self.findings = outcome.record, outcome.result.findings
+
+    def save_numbers(self, outcome: Outcome, page_data: dict[str, Any] | None) -> None:
+        """For new numbers from the same findings, whose arrays and pictures stay as they are."""
+        names = (layout.AUTOMATIC, self.modality.arrays_file)
+        paths = [path for name in names if (path := self.folder / name).exists()]
+        files = {path.name: path.read_bytes() for path in paths}
+        files |= self._derived_files(outcome, page_data)
+        scan_files.save_scan(self.folder, outcome.record, files)
+        self.record = outcome.record
 
     def result(self) -> BaseResult:
         """With the numbers of the tables, even if this release would measure otherwise."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from foveal.core.errors import reading
 from foveal.core.findings import Findings, LabelMap, LabelSet, ScanScore
+from foveal.core.label_sets import FLUID, LESIONS
 from foveal.core.segmentation import Segmentation
 from foveal.octa.vasculature import Vasculature
 from foveal.store.migration import arrays_from_version_1
@@ -87,7 +88,10 @@ def _label_map(kind: LabelSet, stored: dict[str, Any]) -> LabelMap:
 
 def unpack(path: Path) -> Findings:
     with reading(path), np.load(path) as archive:
-        stored = {name: array if array.ndim else array.item() for name, array in archive.items()}
+        # Beside `lesions`, `fluid` is only a convenience for other programs.
+        names = set(archive) - ({FLUID.name} if LESIONS.name in archive else set())
+        arrays = {name: archive[name] for name in names}
+        stored = {name: array if array.ndim else array.item() for name, array in arrays.items()}
         if "label_sets" not in stored:
             stored = arrays_from_version_1(stored)
         kinds = msgspec.json.decode(stored["label_sets"], type=list[LabelSet])
