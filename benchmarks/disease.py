@@ -177,11 +177,20 @@ def choroid():
     _print_changes("spectralis_edi choroid under noise and flips", pairs)
     print(f"spectralis_edi: CSI is given in {with_interval(given)} of A-scans outside the disc")
 
-    visits = defaultdict(list)
-    for example in validation("bonn_drusen"):
-        visits[example.row.text("bscan")].append(segment(example.load().pixels, example))
-    pairs = [(bscan, _change(*two, "choroid")) for bscan, two in visits.items()]
-    _print_changes("bonn_drusen choroid, B-scans 30 um apart", pairs)
+    spacing = {"axial_um": 3.872, "lateral_um": 11.182, "slice_um": 89.4}
+    for title, segment_all in (
+        ("alone", lambda scan: load_model(MODEL).segment(scan.pixels, 3.872, 11.182)),
+        ("in their volumes", load_model(MODEL).segment_scan),
+    ):
+        halves = [
+            segment_all(foveal.read(DATA / "bonn_drusen" / half).override(**spacing))
+            for half in ("visit_a", "visit_b")
+        ]
+        pairs = [
+            (k, _change(*(half.copy(slice(k, k + 1)) for half in halves), "choroid"))
+            for k in range(len(halves[0].boundaries))
+        ]
+        _print_changes(f"bonn_drusen choroid, B-scans 30 um apart, {title}", pairs)
 
 
 def review():

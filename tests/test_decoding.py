@@ -159,6 +159,22 @@ def test_only_a_lone_speck_in_a_dense_raster_is_dropped(slice_um, left):
     assert (lesions == IRF).sum((1, 2)).tolist() == left
 
 
+def test_the_choroid_is_steadied_across_bscans_and_keeps_its_slope():
+    retina, scan = raster()
+    true = 40 + 3 * np.arange(5, dtype=np.float32)[:, None]
+    rows = np.concatenate([retina.boundaries, (retina["BM"] + true)[:, None]], 1)
+    confidence = np.full(rows.shape, 0.8, np.float16)
+    found = Segmentation((*BOUNDARIES, "CSI"), rows, np.zeros(rows.shape, bool), confidence)
+    found["CSI"][2, :30] += 12
+    confidence[2, -1, :30] = 0.2
+    found["CSI"][1, 100:] = np.nan
+    use_neighbors(found, scan)
+    error = found.thickness("BM", "CSI") - true
+    assert np.abs(error[:, :30]).max() < 2.5
+    assert np.nanmax(np.abs(error[:, 30:])) < 1e-3
+    assert np.isnan(error).sum() == 20
+
+
 def test_radial_lines_are_not_neighbors():
     found, scan = raster()
     found["BM"][2, 40:60] += 12

@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from foveal.core.anatomy import BASE, CSI
 from foveal.core.label_sets import LESIONS
 from foveal.core.scan_info import ScanInfo
-from foveal.core.segmentation import Segmentation, uncross
+from foveal.core.segmentation import Segmentation, marked_bscans, uncross
 from foveal.layers.confidence import whole_runs
 from foveal.layers.lesions import IRF, NEEDED_BOUNDARIES, SRF, hold_to_lines
 
 _FARTHEST_FOR_LINES_UM = 300
-_FARTHEST_FOR_SPECKS_UM = 150  # further apart, a real cyst is often seen only once
+_FARTHEST_FOR_POOLING_UM = 150  # further apart, a real cyst is often seen only once
 _JUMP_UM = 20  # beyond both neighbours, for a doubtful point
 _SURE_JUMP_UM = {"ILM": 80, "BM": 30}  # other trusted lines may be going over a small druse
 _LONGEST_SURE_JUMP = 0.2  # of the width
@@ -18,7 +19,7 @@ _REACH_UM = (50, 150)  # in depth and along the B-scan, within which a neighbour
 
 
 def use_neighbors(segmentation: Segmentation, info: ScanInfo) -> None:
-    """Mend lines that jump in one B-scan, and drop specks of fluid that only one B-scan sees.
+    """Mend lines that jump in one B-scan, steady the choroid, and drop lone specks of fluid.
 
     `segmentation` is changed in place. Other patterns than a raster are left as they are, and so
     is a raster that is sparse or has no spacing. A mended point is not trusted.
@@ -30,8 +31,11 @@ def use_neighbors(segmentation: Segmentation, info: ScanInfo) -> None:
         return
     steps = _steps_between(segmentation)
     _mend_lines(segmentation, steps, axial_um)
-    lesions = segmentation.values_of(LESIONS.name)
-    if lesions is not None and slice_um <= _FARTHEST_FOR_SPECKS_UM:
+    if slice_um > _FARTHEST_FOR_POOLING_UM:
+        return
+    if "choroid" in segmentation.layers and segmentation.confidence is not None:
+        _pool_choroid(segmentation, segmentation.confidence[:, segmentation.index(CSI)])
+    if (lesions := segmentation.values_of(LESIONS.name)) is not None:
         _drop_specks(lesions, steps, axial_um, lateral_um)
 
 
@@ -84,13 +88,23 @@ def _mend_lines(segmentation: Segmentation, steps: np.ndarray, axial_um: float) 
             hold_to_lines(lesions[index], dict(zip(names, rows[index], strict=True)))
 
 
+def _pool_choroid(segmentation: Segmentation, confidence: np.ndarray) -> None:
+    """The interface is faint and the choroid changes slowly, so three B-scans tell it better."""
+    depth = segmentation.thickness(BASE, CSI)
+    weights = np.where(np.isnan(depth), 0, confidence.astype(np.float32) + 0.05)
+    # Both neighbours count alike, or a steady slope would pull the middle one aside.
+    beside = np.minimum(weights[:-2], weights[2:])
+    bend = np.nan_to_num(depth[:-2] + depth[2:] - 2 * depth[1:-1])
+    segmentation[CSI][1:-1] += bend * beside / np.maximum(2 * beside + weights[1:-1], 1e-6)
+
+
 def _drop_specks(
     lesions: np.ndarray, steps: np.ndarray, axial_um: float, lateral_um: float
 ) -> None:
     def fluid_of(classes: np.ndarray) -> np.ndarray:
         return np.asarray((classes == IRF) | (classes == SRF))
 
-    marked = np.flatnonzero(lesions.reshape(len(lesions), -1).max(1))
+    marked = marked_bscans(lesions)
     fluid = {index: mask for index in marked if (mask := fluid_of(lesions[index])).any()}
     if not fluid:
         return

@@ -6,12 +6,14 @@ import numpy as np
 
 from foveal.core.segmentation import Segmentation
 from foveal.measure.layout import Layout
+from foveal.measure.regions import even_degrees
 from foveal.measure.runs import runs_of
 from foveal.measure.tilt import fit_rows
 
 _LEAST_ENDS = 6
 _WIDEST_GAP = np.radians(90)  # a sparse raster grazes the opening at top and bottom
 _MOST_HARMONICS = 4
+_WIDEST_RADIUS_MM = 3
 _STRAY_MM = 0.05  # an end that lies this far from the outline counts half
 
 
@@ -65,11 +67,13 @@ class Opening:
     """A smooth closed line through the ends. Lengths are in mm, and depth grows downwards."""
 
     center: np.ndarray
-    series: np.ndarray  # (2, terms): the Fourier series of its radius and of its depth
+    # (2, terms): the Fourier series of 1 / radius**2, which is short for an ellipse, and of depth.
+    series: np.ndarray
 
     def at(self, angles: np.ndarray) -> np.ndarray:
         """(angles, 3): x, y and depth."""
-        radius, depth = self.series @ _harmonics(angles, self.series.shape[1] // 2)
+        nearness, depth = self.series @ _harmonics(angles, self.series.shape[1] // 2)
+        radius = np.maximum(nearness, _WIDEST_RADIUS_MM**-2) ** -0.5
         x, y = self.center[:, None] + radius * np.stack([np.cos(angles), np.sin(angles)])
         return np.stack([x, y, depth], 1)
 
@@ -87,10 +91,10 @@ def fit_opening(points: np.ndarray) -> Opening | None:
         # Few ends, or a wide gap between them, bear out only a simple shape.
         count = int(np.clip(min(len(points) / 4, np.pi / widest - 1), 2, _MOST_HARMONICS))
         terms = _harmonics(angles, count)
-        known = np.stack([radii, points[:, 2]], 1)
+        known = np.stack([np.maximum(radii, np.median(radii) / 2) ** -2, points[:, 2]], 1)
         series = np.linalg.lstsq((terms * weights).T, known * weights[:, None], rcond=None)[0].T
-        stray = np.hypot(*(series @ terms - known.T))
-        weights = 1 / (1 + (stray / _STRAY_MM) ** 2)
         opening = Opening(center, series)
-        center = center + series[0, [1, count + 1]]
+        stray = np.linalg.norm(opening.at(angles) - points, axis=1)
+        weights = 1 / (1 + (stray / _STRAY_MM) ** 2)
+        center = opening.at(np.radians(even_degrees(36)))[:, :2].mean(0) * 2 - center
     return opening if widest < _WIDEST_GAP else None
