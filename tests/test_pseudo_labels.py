@@ -64,6 +64,19 @@ def test_a_models_word_alone_makes_no_lesion_or_loss(line):
     assert (diseased.signs[[EZ_LOSS, RPE_LOSS]] == 1).mean() < 0.03
 
 
+def test_a_choroid_is_labeled_only_where_views_agree_and_the_sclera_shows(line):
+    scan, truth = line
+    image, rows = normalize(scan.pixels[0]), np.stack([truth.boundaries[0]] * 2)
+    y = np.arange(len(image))[:, None]
+    image[y > truth["BM"][0] + 5] = 0.3
+    image[(y > truth["CSI"][0]) & (np.arange(512) < 300)] = 0.4
+    rows[1, -1, :100] += 15
+    views = views_of(rows[0], np.full(image.shape, CLEAR, np.uint8))
+    bscan = pseudo_label(image, views._replace(rows=rows, trusted=np.isfinite(rows)), "normal")
+    np.testing.assert_allclose(bscan.choroid[100:300], 213 / 3.87, atol=0.5)
+    assert np.isnan(bscan.choroid[np.r_[:100, 340:512]]).all()
+
+
 def test_outlines_without_lines_adapt_a_model_or_are_refused(outlined, tmp_path, capsys):
     path, _, truth = outlined
     settings = TrainingConfig(start_from="default")

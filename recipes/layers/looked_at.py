@@ -48,10 +48,15 @@ def is_rejected(key: tuple[str, str]) -> bool:
     return key in _table("rejects")
 
 
+def has_choroid(key: tuple[str, str]) -> bool:
+    return key in _table("choroid")
+
+
 def label_choroid(bscan: LabeledBScan, key: tuple[str, str], zoom: float) -> None:
     """Join the points, and move the line to the outer edge of the vessels next to it."""
     if not (row := _table("choroid").get(key)):
         return
+    bscan.choroid[:] = np.nan
     position, thickness = _pairs(row["points"], ":").T
     x = bscan.x / bscan.width
     drawn = np.interp(x, position, np.where(np.isinf(thickness), np.nan, thickness), np.nan, np.nan)

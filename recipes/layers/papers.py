@@ -6,7 +6,8 @@ Finished models are skipped and an interrupted one resumes. The results are WORK
 import sys
 from pathlib import Path
 
-from default import CARDS, LABELED
+from default import CARDS, DATA
+from sources import GRADED
 
 from foveal.io.labels import read_examples
 from foveal.models.card import as_card, card_fields
@@ -14,6 +15,7 @@ from foveal.models.file import open_model, save_model
 from foveal.training.layers.data import TrainingConfig
 from foveal.training.layers.train import train_layers
 
+LABELED = [DATA / name / "manifest.csv" for name in GRADED]
 NAMES = ("rnn-gs", "cnn-gs", "fcn-gs", "lf-unet")
 
 

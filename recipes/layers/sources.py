@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from looked_at import is_rejected, label_choroid, label_detachment, label_loss
+from looked_at import has_choroid, is_rejected, label_choroid, label_detachment, label_loss
 
 from foveal.core.anatomy import BOUNDARIES, ILM, OPL_ONL, OS_RPE, WORKING_AXIAL_UM
 from foveal.io.labels import Example, read_examples
@@ -71,9 +71,11 @@ def _model_labeled(example: Example, teacher: LayerModel) -> LabeledBScan | None
     return bscan
 
 
-def read_sources(data: Path, sets: Sequence[str], teacher: LayerModel | None) -> Iterator[Source]:
+def read_sources(
+    data: Path, sets: Sequence[str], teacher: LayerModel | None, split: str = "train"
+) -> Iterator[Source]:
     for name in sets:
-        for example in read_examples([data / name / "manifest.csv"], "train"):
+        for example in read_examples([data / name / "manifest.csv"], split):
             label = _graded if name in GRADED else _model_labeled
             key = (name, example.name)
             if is_rejected(key) or (bscan := label(example, teacher)) is None:
@@ -92,7 +94,7 @@ def _interest(source: Source) -> float:
         weight = np.sqrt(1 + np.count_nonzero(bscan.lesions & CLEAR == 0) / 800)
         weight *= 2 if bscan.surely(SRF).any() else 1.5 if bscan.surely(IRF).any() else 1
     elif bscan.surely(PED).sum(0).max() > _TALL_PED or (
-        source.set not in GRADED and np.isfinite(bscan.choroid).any()
+        source.set not in GRADED and has_choroid((source.set, source.image))
     ):
         weight *= 2.5
     return weight * (4 if (bscan.signs[RPE_LOSS] == 1).sum() > 15 else 1)
@@ -103,6 +105,6 @@ def chances_of(sources: Sequence[Source], shares: Mapping[str, float]) -> np.nda
     scans = Counter((source.set, source.subject) for source in sources)
     chances = np.array([_interest(one) / np.sqrt(scans[one.set, one.subject]) for one in sources])
     sets = np.array([source.set for source in sources])
-    for name, share in shares.items():
-        chances[sets == name] *= share / chances[sets == name].sum()
+    for name in set(sets):
+        chances[sets == name] *= shares[name] / chances[sets == name].sum()
     return chances / chances.sum()

@@ -13,6 +13,7 @@ from foveal.models.card import Card, decode_card, encode_card
 
 SUFFIX = ".foveal"
 NETWORK = "network.onnx"
+INT8_NETWORK = "network_int8.onnx"  # the same with 8-bit weights, for a CPU; optional
 TASKS = ("layers", "erm", "vessels", "faz", "perfusion")
 MOST_MODEL_BYTES = 1 << 30
 _BUNDLED = Path(__file__).parent / "bundled"

@@ -12,7 +12,7 @@ from typing import ClassVar, Generic, TypeVar, cast
 
 from foveal.core.errors import InputError
 from foveal.models.card import Card
-from foveal.models.file import NETWORK, ModelFile, locate, open_model
+from foveal.models.file import INT8_NETWORK, NETWORK, ModelFile, locate, open_model
 
 # On import, onnxruntime would store a device ID and start reporting to its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -21,6 +21,7 @@ import onnxruntime
 Item = TypeVar("Item")
 Done = TypeVar("Done")
 OwnCard = TypeVar("OwnCard", bound=Card)
+_CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 # Of versions 2 and 1. Importing a library for this would add 4% to a single scan's run.
 _CGROUP = Path("/sys/fs/cgroup")
 _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
@@ -54,14 +55,17 @@ def thread_map(work: Callable[[Item], Done], items: Iterable[Item], threads: int
         return list(pool.map(work, items))
 
 
+def _has_cuda() -> bool:
+    return _CUDA in onnxruntime.get_available_providers()
+
+
 def new_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    available = onnxruntime.get_available_providers()
-    providers = [p for p in ("CUDAExecutionProvider", "CPUExecutionProvider") if p in available]
+    providers = [_CUDA, _CPU] if _has_cuda() else [_CPU]
     try:
         return onnxruntime.InferenceSession(graph, options, providers=providers)
     except Exception as error:  # onnxruntime's errors share no narrower base
@@ -81,6 +85,8 @@ class RunnableModel(Generic[OwnCard]):
         self._lock = Lock()
 
     def session(self, threads: int, member: str = NETWORK) -> onnxruntime.InferenceSession:
+        if member == NETWORK and INT8_NETWORK in self.file.extras and not _has_cuda():
+            member = INT8_NETWORK
         with self._lock:
             if (member, threads) not in self._sessions:
                 graph = self.file.graph if member == NETWORK else self.file.extras.get(member, b"")

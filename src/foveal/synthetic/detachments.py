@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import gaussian_filter1d
 
-from foveal.core.anatomy import BM, IS_OS, OPL_ONL, OS_RPE
+from foveal.core.anatomy import BM, ILM, IS_OS, OPL_ONL, OS_RPE
 from foveal.synthetic.atrophy import add_atrophy, add_ez_loss, add_hypertransmission
 from foveal.synthetic.labeled_bscan import (
     CLEAR,
@@ -193,12 +193,28 @@ def random_detachment(bscan: LabeledBScan, rng: Generator) -> None:
     bscan.drape(OPL_ONL, before, rng.uniform(4, 14))
 
 
+def _random_pool(bscan: LabeledBScan, rng: Generator, center: float) -> None:
+    """A dome or a tent of subretinal fluid, which presses into the retina more than it lifts it."""
+    radius = log_uniform(rng, 15, 70)
+    shape = dome(bscan.x, center, radius, rng.uniform(1, 2.5))
+    if rng.random() < 0.5:
+        shape = np.clip(1 - np.hypot((bscan.x - center) / radius, 0.1), 0, 1) ** rng.uniform(1, 1.6)
+    height = (shape * radius * rng.uniform(0.3, 1.4)).astype(np.float32)
+    _sag_over(bscan, rng, height)
+    add_subretinal_fluid(bscan, rng, height, 1.0 if rng.random() < 0.4 else 0.6)
+
+
 def random_edema_with_detachment(bscan: LabeledBScan, rng: Generator) -> None:
     """Diabetes and vein occlusion: a small pool under the fovea, with cysts close over it."""
-    center, radius = rng.uniform(0.2, 0.8) * bscan.width, log_uniform(rng, 15, 70)
-    height = dome(bscan.x, center, radius, rng.uniform(1, 2.5)) * radius * rng.uniform(0.3, 1.2)
-    add_subretinal_fluid(bscan, rng, height, 1.0 if rng.random() < 0.4 else 0.6)
+    center = rng.uniform(0.2, 0.8) * bscan.width
+    _random_pool(bscan, rng, center)
     random_edema(bscan, rng, center)
+
+
+def random_pool_under_edema(bscan: LabeledBScan, rng: Generator) -> None:
+    """The same pool under a scan's own cysts, where its retina is thickest."""
+    thickness = gaussian_filter1d(bscan.rows[BM] - bscan.rows[ILM], 10)
+    _random_pool(bscan, rng, thickness.argmax() + rng.normal(0, 12))
 
 
 def random_neovascular(bscan: LabeledBScan, rng: Generator) -> None:

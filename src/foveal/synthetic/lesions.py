@@ -5,7 +5,7 @@ The `add_` functions take a shape; the `random_` functions draw one.
 
 import numpy as np
 from numpy.random import Generator
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter, gaussian_filter1d
 
 from foveal.core.anatomy import ILM, INL_OPL, IPL_INL, IS_OS, OPL_ONL, OS_RPE, RNFL_GCL, Membrane
 from foveal.synthetic.labeled_bscan import (
@@ -111,6 +111,13 @@ def _add_large_cyst(bscan: LabeledBScan, rng: Generator, center: float, radius: 
     height = np.minimum(shape * room.max(), room + 1) * (1 + 0.03 * wave(rng, bscan.width, 5))
     top = middle - (room + height) / 2
     fill_with_fluid(bscan, rng, bscan.between(top, top + height, 2.0), IRF)
+
+
+def random_turbidity(bscan: LabeledBScan, rng: Generator) -> None:
+    """Cloud a scan's own fluid, or clear it, in patches."""
+    fluid = gaussian_filter(bscan.fluid.astype(np.float32), 1.2, truncate=2)
+    patches = np.clip(1 + 0.5 * blotches(rng, fluid.shape, 60, 40), 0, 2)
+    bscan.image += fluid * patches * np.float32(rng.uniform(-0.04, 0.11))
 
 
 def random_exudates(bscan: LabeledBScan, rng: Generator) -> None:

@@ -85,7 +85,7 @@ def random_vessels(bscan: LabeledBScan, rng: Generator, largest: float = 4) -> N
 def random_shadow(bscan: LabeledBScan, rng: Generator) -> None:
     """A deep, sharp shadow from somewhere in the inner retina, as of blood. It is no lesion."""
     shade = plateau(
-        bscan.x, rng.uniform(0, bscan.width), log_uniform(rng, 2, 14), rng.uniform(1, 4)
+        bscan.x, rng.uniform(0, bscan.width), log_uniform(rng, 2, 22), rng.uniform(1, 6)
     )
     start = bscan.rows[rng.integers(ILM, OPL_ONL)] + rng.uniform(0, 6)
     behind = bscan.below(start, log_uniform(rng, 1, 15))

@@ -25,6 +25,7 @@ from foveal.synthetic.labeled_bscan import (
 
 CROP_HEIGHT, CROP_WIDTH = 256, 192
 _ROOM_ABOVE, _ROOM_BELOW = 130, 130
+_THICKEST_OUTER_BANDS = 32  # rows from IS_OS to BM, with nothing between them
 
 Painter = Callable[[LabeledBScan, Generator], object]
 # Each disease's chance, among the crops that can take one.
@@ -159,7 +160,6 @@ def _paint(bscan: LabeledBScan, rng: Generator) -> None:
     if bscan.labeled[-1].mean() > 0.95 and not (bscan.signs == 1).any():
         sometimes(0.6 if np.isfinite(bscan.choroid).any() else 0.3, choroid.random_choroid)
     sometimes(0.3, variation.random_vessels)
-    sometimes(0.15, variation.random_shadow)
     healthy = (bscan.lesions[::4, ::4] & CLEAR == 0).sum() < 15 and not (bscan.signs == 1).any()
     if healthy and bscan.labeled[[IS_OS, -1]].mean() > 0.8:
         chances = [*_DISEASES.values(), 1 - sum(_DISEASES.values())]
@@ -172,6 +172,13 @@ def _paint(bscan: LabeledBScan, rng: Generator) -> None:
     elif bscan.labeled[IS_OS:].mean() > 0.9 and not bscan.surely(FLUID | SHRM).any():
         # Few real scans have subretinal fluid, so real drusen are given some.
         sometimes(0.2, detachments.random_detachment)
+    elif bscan.fluid.any():
+        sometimes(0.35, lesions.random_turbidity)
+        attached = np.ptp(bscan.rows[IS_OS:], axis=0).max() < _THICKEST_OUTER_BANDS
+        if attached and bscan.labeled[[IS_OS, -1]].mean() > 0.8:
+            sometimes(0.25, detachments.random_pool_under_edema)
+    # Last, since blood shades a swollen retina too, and its shadow there looks like a cyst.
+    sometimes(0.25 if bscan.fluid.any() else 0.15, variation.random_shadow)
     sometimes(0.15, variation.random_vitreous_face)
 
 

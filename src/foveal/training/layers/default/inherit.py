@@ -32,7 +32,7 @@ def inherit(names: Sequence[str], graph: bytes, parent_names: Sequence[str]) -> 
             if name in stored:
                 own[name][new] = stored.pop(name)[old]
     # A graph holds only the weights that its outputs need.
-    load_stored(network, stored, fresh=("along.", "sign_"))
+    load_stored(network, stored, fresh=("along.", "sign_", "down.2.residual.", "down.3.residual."))
     return network
 
 

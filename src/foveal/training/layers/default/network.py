@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from foveal.synthetic.labeled_bscan import SIGNS
-from foveal.training.blocks import AdditiveUNet, conv_block
+from foveal.training.blocks import AdditiveUNet, Residual, conv_block
 
 WIDTHS = (16, 32, 48, 64, 96, 96)
 LESION_CLASSES = 4
@@ -34,6 +34,9 @@ class LayerNet(AdditiveUNet):
         self.boundary_count, self.widths = boundary_count, widths
         top, *_, deep, bottom = widths
         self.stem = nn.Sequential(conv_block(1, top, 6, 2), conv_block(top, top))
+        # Telling lesions apart takes depth, which costs least where the map is coarsest.
+        for level in (-2, -1):
+            self.down[level].add_module("residual", Residual(widths[level - 1]))
         self.context = nn.Sequential(conv_block(deep, bottom), conv_block(bottom, deep))
         self.whole_ascan = nn.Conv2d(deep, deep, (3, 1), padding=(1, 0))
         self.head = nn.Conv2d(_HEAD_WIDTH, 2 * boundary_count + LESION_CLASSES, 1)

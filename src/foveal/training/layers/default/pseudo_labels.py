@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from foveal.core.anatomy import BM, ILM, IS_OS, OPL_ONL, OS_RPE
+from foveal.layers.confidence import stretches
 from foveal.layers.lesions import USUAL_RPE, extent
 from foveal.layers.smooth import smooth
 from foveal.synthetic.labeled_bscan import (
@@ -29,7 +30,8 @@ from foveal.synthetic.labeled_bscan import (
 )
 from foveal.training.layers.default.views import Views
 
-_MOST_SPREAD = 3.1
+_MOST_SPREAD, _MOST_CHOROID_SPREAD = 3.1, 6
+_LEAST_SCLERA_STEP, _SHORTEST_CHOROID = 0.012, 41
 _TALL = 6  # a lesion whose base is taken for BM
 _WIDEST_BRIDGE = 0.6  # of the width
 # The lesions that each diagnosis allows. Any other diagnosis allows fluid.
@@ -178,6 +180,23 @@ def _label_losses(bscan: LabeledBScan, views: Views, diagnosis: str) -> None:
     losses[RPE_LOSS:][none[RPE_LOSS:]] = 0
 
 
+def _label_choroid(bscan: LabeledBScan, views: Views) -> None:
+    """The interface counts along stretches where every view finds it, and vessels end at it."""
+    if views.rows.shape[1] <= BM + 1:
+        return
+    depths = views.rows[:, BM + 1] - views.rows[:, BM]
+    agreed = (np.ptp(depths, axis=0) < _MOST_CHOROID_SPREAD) & bscan.labeled[BM]
+    if not agreed.any():
+        return
+    depth = np.interp(bscan.x, bscan.x[agreed], depths.mean(0)[agreed])
+    above, below = (
+        np.mean([bscan.brightness(bscan.rows[BM] + depth + row, 61) for row in rows], 0)
+        for rows in ((-8, -5, -2), (2, 5, 8))
+    )
+    kept = stretches(agreed & (below - above > _LEAST_SCLERA_STEP), _SHORTEST_CHOROID)
+    bscan.choroid[kept] = depth[kept]
+
+
 def label_intact_bands(bscan: LabeledBScan, diagnosis: str) -> None:
     """Say where there is no loss. Where there may be some, the label is left open."""
     signs = bscan.signs
@@ -238,6 +257,7 @@ def pseudo_label(
         bscan.lesions[inside & (lesions & CLEAR > 0)] = _POSSIBLE.get(diagnosis, CLEAR | FLUID)
     label_intact_bands(bscan, diagnosis)
     _label_losses(bscan, views, diagnosis)
+    _label_choroid(bscan, views)
     if outlines is not None:
         bscan.signs[MIRRORED, ~_only(outlines, CLEAR).all(0)] = 0
     return bscan
