@@ -1,3 +1,5 @@
+import gzip
+
 import highdicom
 import nibabel
 import numpy as np
@@ -47,7 +49,8 @@ def test_the_wide_table_holds_every_value_with_its_unit(study, tmp_path):
 def test_an_anonymous_export_has_no_file_names(study, tmp_path, kind):
     assert export(study, kind, tmp_path, "--anonymous", "--keep", "visit") == 0
     for path in tmp_path.iterdir():
-        assert b"Smith" not in path.name.encode() + path.read_bytes()
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            assert b"Smith" not in path.name.encode() + file.read()
     if kind == "wide":
         rows = rows_of(tmp_path / "wide.csv")
         assert {(row["subject"], row["visit"]) for row in rows} == {("subject_1", "3")}

@@ -1,5 +1,6 @@
 """The bundled model against graders' labels and the device's own values."""
 
+import zipfile
 from functools import cache
 
 import numpy as np
@@ -57,6 +58,7 @@ def test_labeled_sets(data, name):
 @pytest.mark.parametrize(
     ("name", "key", "low", "high"),
     [
+        ("miami", ("absolute_error", "all"), 0, 0.75),
         ("kermany_lesions", ("dice", "intraretinal_fluid"), 0.81, 1),
         ("kermany_lesions", ("dice", "subretinal_fluid"), 0.78, 1),
         ("kermany_lesions", ("lost_under_lesions", "BM"), 0, 0.06),
@@ -132,6 +134,9 @@ def test_volumes_agree_with_the_device_and_leak_nothing(data, tmp_path, capsys):
             assert float(ours[scan, region]) == pytest.approx(float(device[column]), abs=tolerance)
 
     written = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    for path in tmp_path.rglob("*.npz"):
+        with zipfile.ZipFile(path) as arrays:
+            written += map(arrays.read, arrays.namelist())
     for content in [*written, "".join(capsys.readouterr()).encode()]:
         assert not any(mark in content for mark in (b"CANARY", b"1911-11-23", b"19111123"))
 
@@ -146,12 +151,25 @@ def test_rnfl_agrees_with_the_devices_lines(data):
         assert ours[quadrant] == pytest.approx(device[quadrant], abs=12)
 
 
-@pytest.mark.parametrize(
-    ("name", "split", "least"), [("rossa_octa", "val", 0.9), ("faz_octa", "train", 0.88)]
-)
-def test_angiogram_masks(data, name, split, least):
-    examples = read_examples([data / name / "manifest.csv"], split)
-    assert evaluate(examples, Models()).metrics()[0].value >= least
+def test_angiogram_masks(data):
+    examples = read_examples([data / "rossa_octa" / "manifest.csv"], "val")
+    assert evaluate(examples, Models()).metrics()[0].value >= 0.9
+
+
+def test_the_zone_in_angiograms_that_training_did_not_see(data):
+    """Every real outline was trained on, so a zone of known shape is cut into other images."""
+    y, x = np.indices((320, 320))
+    rng, scores = np.random.default_rng(0), []
+    for example in read_examples([data / "rossa_octa" / "manifest.csv"], "val")[::5]:
+        pixels = example.load().pixels
+        own = foveal.analyze_angiogram(foveal.Scan(pixels[None])).mask("faz")
+        row, column = np.argwhere(own).mean(0)
+        reach = np.hypot(y - row, x - column)[own].max() * rng.uniform(1.05, 1.3, 2)
+        zone = np.hypot((y - row) / reach[0], (x - column) / reach[1]) < 1
+        cut = np.where(zone, rng.choice(pixels[own], pixels.shape), pixels)
+        found = foveal.analyze_angiogram(foveal.Scan(cut[None])).mask("faz")
+        scores.append(2 * (found & zone).sum() / (found.sum() + zone.sum()))
+    assert np.mean(scores) >= 0.88
 
 
 def test_the_wrong_kind_of_image_is_never_ok(data):
