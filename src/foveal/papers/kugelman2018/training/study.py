@@ -1,7 +1,7 @@
 """`foveal study renet`: the design study of Kugelman et al. (2018), tables 1 to 5."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -79,8 +79,12 @@ def study_designs(
     tables: Sequence[int],
     repeats: int,
     most_patches: int,
+    only: Collection[Design] | None = None,
 ) -> list[DesignResult]:
-    """Each variant's accuracy on `val` patches. Rerunning an interrupted call resumes it."""
+    """Each variant's accuracy on `val` patches, or that of `only` some.
+
+    Rerunning an interrupted call resumes it.
+    """
     written: list[Path] = []
     data = prepare_training(read_examples(manifests, "train"), settings, folder / "x", written)
     scored = replace(settings, boundaries=data.names, seed=0)
@@ -106,6 +110,8 @@ def study_designs(
     done = []
     for table in tables:
         for design, percent in zip(VARIANTS[table], _PUBLISHED_PERCENT[table], strict=True):
+            if only and design not in only:
+                continue
             published = percent and round(percent / 100, 4)
             print(f"Table {table}: {design}", file=sys.stderr)
             runs = np.array([attempt(design, settings.seed + n) for n in range(repeats)])
