@@ -6,15 +6,20 @@ Usage: python benchmarks/measures.py [MODEL [PART ...]]
 import csv
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from common import DATA
+from msgspec import structs
 from PIL import Image
 
 import foveal
+from foveal.core.anatomy import BOUNDARIES
+from foveal.layers.model import load_model
 from foveal.measure.bscans import measure_bscans
 from foveal.measure.choroid import with_choroid_tissue
 from foveal.measure.false_disc import without_false_disc
@@ -157,11 +162,30 @@ def halves(model):
 
 def cpu(work):
     times = []
-    for _ in range(3):
+    for _ in range(7):
         start = time.process_time()
         work()
         times.append(time.process_time() - start)
     return min(times)
+
+
+@contextmanager
+def without_choroid_and_tilt(name):
+    model = load_model(name)
+    maps = model.method.maps
+
+    def of_retina(*arguments):
+        found = maps(*arguments)
+        return found._replace(boundaries=found.boundaries[: len(BOUNDARIES)])
+
+    card = structs.replace(model.card, boundaries=BOUNDARIES)
+    with (
+        patch.object(model, "card", card),
+        patch.object(model.method, "card", card),
+        patch.object(model.method, "maps", of_retina),
+        patch("foveal.measure.bscan_frame.find_tilt", return_value=None),
+    ):
+        yield
 
 
 def cost(model):
@@ -179,6 +203,9 @@ def cost(model):
     print(f"A healthy volume: {len(result.values)} values; foveal.analyze {whole:.2f} s of CPU")
     for name, work in parts.items():
         print(f"  {name}: {cpu(work) / whole:.1%} of that")
+    with without_choroid_and_tilt(model):
+        bare = cpu(lambda: foveal.analyze(scan, model=model, threads=1))
+    print(f"  the choroid, its line included, and tilt: {1 - bare / whole:.1%} of that")
 
 
 def main(model="default", *chosen):

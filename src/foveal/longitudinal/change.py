@@ -11,7 +11,7 @@ from foveal.longitudinal.common_area import Scanned, shared_layouts
 from foveal.longitudinal.motion import Motion
 from foveal.measure.grid import CarriedCenter
 from foveal.measure.layout import Layout, layout_of
-from foveal.measure.maps import EnFaceMap
+from foveal.measure.maps import EnFaceMap, map_named
 from foveal.measure.result import BaseResult
 from foveal.measure.values import Measurement
 from foveal.octa.regions import cell_layout
@@ -122,10 +122,7 @@ class Pair:
         """On the baseline's A-scans."""
         if not self.results or not self.motion:
             raise InputError(f"{self.later.record.name} is no volume registered to its baseline")
-        names = {own.lower(): own for own in self.map_names}
-        if name.lower() not in names:
-            raise InputError(f"no map {name}; there are {', '.join(names.values())}")
-        before, after = (result.maps[names[name.lower()]] for result in self.results)
+        before, after = (result.maps[map_named(name, self.map_names)] for result in self.results)
         assert before.layout and after.layout
         points = self.motion.apply(before.layout.positions) @ self.motion.turn.T
         stencil = after.layout.stencil(points[..., 0], points[..., 1])

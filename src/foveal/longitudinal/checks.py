@@ -62,8 +62,8 @@ def alignment_reasons(alignment: Alignment | None, record: Record) -> list[str]:
     if alignment is None:
         return []
     is_single = record.row.pattern in ("line", "circle")
-    if alignment.motion:
-        apart = Motion(*alignment.motion).distance_mm
+    if motion := Motion.of(alignment):
+        apart = motion.distance_mm
         is_misplaced = is_single and apart > _FARTHEST_LINE_MM
         return [f"it lies {apart:.2f} mm from the baseline's line"] if is_misplaced else []
     if alignment.verdict == "mismatch":

@@ -37,9 +37,7 @@ Pictures = dict[str, dict[str, Any]]  # by scan, for the subject's page
 
 def motion_between(baseline: Record, record: Record) -> Motion | None:
     link = record.link
-    if link and link.reference == baseline.name and link.alignment and link.alignment.motion:
-        return Motion(*link.alignment.motion)
-    return None
+    return Motion.of(link.alignment) if link and link.reference == baseline.name else None
 
 
 @dataclass(frozen=True)
@@ -157,6 +155,6 @@ def _with_remarks(
         notes = [f"the {'baseline' if is_rejected(baseline) else 'scan'} is rejected"]
     elif alignment and not alignment.motion and not is_mismatch(record):
         notes.append(checks.unregistered(alignment))
-    elif record.row.pattern in ("line", "circle") and alignment and alignment.motion:
-        notes.append(f"compared as placed, {Motion(*alignment.motion).distance_mm:.2f} mm apart")
+    elif record.row.pattern in ("line", "circle") and (motion := Motion.of(alignment)):
+        notes.append(f"compared as placed, {motion.distance_mm:.2f} mm apart")
     return structs.replace(comparison, doubts=linked.doubts, note="; ".join(dict.fromkeys(notes)))

@@ -55,7 +55,7 @@ def _member(stored: StoredScan, alignment: Alignment | None) -> Member:
     place = None
     if placed:
         place = stored.modality.place_mm(stored.info_at_hand(), placed.row, placed.column)
-    motion = Motion(*alignment.motion) if alignment and alignment.motion else Motion()
+    motion = Motion.of(alignment) or Motion()
     return Member(stored.record, motion, _sighting(stored), placed, place)
 
 

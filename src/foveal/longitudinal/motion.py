@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foveal.store.link import Alignment
+
 
 class Motion(NamedTuple):
     """A turn about the first scan's centre, then a shift; in mm, with x to the right and y down."""
@@ -11,6 +13,11 @@ class Motion(NamedTuple):
     x_mm: float = 0.0
     y_mm: float = 0.0
     degrees: float = 0.0  # clockwise on a fundus photograph
+
+    @classmethod
+    def of(cls, alignment: Alignment | None) -> "Motion | None":
+        """None unless the scans match."""
+        return cls(*alignment.motion) if alignment and alignment.motion else None
 
     @property
     def turn(self) -> np.ndarray:

@@ -34,13 +34,9 @@ class Previous(NamedTuple):
 
 
 def _from_reference(record: Record) -> Motion | None:
-    if (link := link_of(record)) and link.alignment is None:
-        return Motion()
-    return (
-        Motion(*link.alignment.motion)
-        if link and link.alignment and link.alignment.motion
-        else None
-    )
+    if (link := link_of(record)) is None:
+        return None
+    return Motion.of(link.alignment) if link.alignment else Motion()
 
 
 class Visits:

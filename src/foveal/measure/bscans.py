@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from foveal.core.acquisition import GridCenter
-from foveal.core.errors import InputError
 from foveal.core.label_sets import ERM
 from foveal.core.scan_info import ScanInfo
 from foveal.core.segmentation import Segmentation
@@ -17,7 +16,7 @@ from foveal.measure.choroid import measure_choroid
 from foveal.measure.grid import place_grid
 from foveal.measure.layout import Layout, layout_of
 from foveal.measure.lesions import measure_lesions
-from foveal.measure.maps import EnFaceMap
+from foveal.measure.maps import EnFaceMap, map_named
 from foveal.measure.nerve_head import measure_nerve_head
 from foveal.measure.opening import find_ends
 from foveal.measure.profile import line_profile, rnfl_profile
@@ -145,11 +144,8 @@ class Result(BaseResult[Segmentation]):
         >>> foveal.analyze("volume.vol").thickness_map("RNFL").values.shape
         (25, 512)
         """
-        layers = {name.lower(): one for name, one in self.maps.items() if not one.classes}
-        if layer.lower() not in layers:
-            known = ", ".join(one.name for one in layers.values())
-            raise InputError(f"no layer {layer}; there are {known}")
-        return layers[layer.lower()]
+        layers = [name for name, one in self.maps.items() if not one.classes]
+        return self.maps[map_named(layer, layers)]
 
     def summary(self) -> dict[str, Any]:
         cells = super().summary() | {"doubt": np.mean(self.findings.doubtful_share())}

@@ -1,5 +1,6 @@
 """En face maps: a value for each A-scan, with where it lies on the fundus."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -183,3 +184,11 @@ class EnFaceMap:
     def __repr__(self) -> str:
         what = ", ".join(filter(None, (f"{self.title} {self.quantity.lower()}", self.unit)))
         return f"<EnFaceMap: {what}, {' x '.join(map(str, self.values.shape))}>"
+
+
+def map_named(name: str, known: Collection[str]) -> str:
+    """The name among `known` that a user means, in any letter case."""
+    for own in known:
+        if own.lower() == name.lower():
+            return own
+    raise InputError(f"no map {name}; there are {', '.join(known)}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -77,13 +78,17 @@ class Strips:
     cases: Sequence[Case]
     seed: int
 
-    def __getitem__(self, index: int) -> tuple[np.ndarray, ...]:
-        rng = np.random.default_rng([self.seed, index])
+    @cached_property
+    def _chances(self) -> np.ndarray:
         _, kind, counts = np.unique(
             [case.finding for case in self.cases], return_inverse=True, return_counts=True
         )
         chances = np.array([_SHARES[case.finding] for case in self.cases]) / counts[kind]
-        case = self.cases[rng.choice(len(chances), p=chances / chances.sum())]
+        return np.asarray(chances / chances.sum())
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, ...]:
+        rng = np.random.default_rng([self.seed, index])
+        case = self.cases[rng.choice(len(self.cases), p=self._chances)]
         if case.finding == "normal" and (draw := rng.random()) < 0.35:
             case = case.with_membrane(rng) if draw < 0.17 else case.with_lookalike(rng)
 
