@@ -51,15 +51,20 @@ def seconds(work, repeats):
     return statistics.median(times[1:])
 
 
+def measure_call(*arguments):
+    """A command's seconds and its largest process's MB."""
+    call = [sys.executable, "-m", "foveal", *map(str, arguments)]
+    printed = subprocess.check_output([sys.executable, "-c", MEASURE, *call])
+    return [float(metric) for metric in printed.split()]
+
+
 def measure(*arguments, out=None, repeats=3):
-    """A command's seconds and its largest process's MB: of one run into `out`, or the median."""
+    """Of one run into `out`, or the median of several into new folders."""
     runs = []
     for _ in range(1 if out else repeats):
         with tempfile.TemporaryDirectory() as scratch:
-            call = [sys.executable, "-m", "foveal", *map(str, arguments)]
-            call += [] if arguments[0] == "info" else ["-o", out or scratch]
-            printed = subprocess.check_output([sys.executable, "-c", MEASURE, *call])
-            runs.append([float(metric) for metric in printed.split()])
+            output = [] if arguments[0] == "info" else ["-o", out or scratch]
+            runs.append(measure_call(*arguments, *output))
     return np.median(runs, 0)
 
 
@@ -71,3 +76,8 @@ def command(name, *arguments, out=None):
 def chromium(playwright):
     flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
     return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+
+
+def show(page, path):
+    page.goto(path.as_uri())
+    page.evaluate("new Promise(requestAnimationFrame)")

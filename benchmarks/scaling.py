@@ -9,15 +9,19 @@ from functools import cache, partial
 import nibabel
 import numpy as np
 import tifffile
-from common import measure, seconds
+from common import chromium, measure, seconds, show
 from device_files import write_bioptigen, write_dicom, write_e2e, write_topcon
 from helpers import raster_lines, save_picture, write_manifest, write_vol, write_xml, xml_series
+from playwright.sync_api import sync_playwright
 
 import foveal
 from foveal.cli import main
 from foveal.core.resample import resize
 from foveal.erm.model import load_membrane_model
 from foveal.layers.methods import METHODS
+from foveal.measure.bscans import measure_bscans
+from foveal.measure.settings import NAMED_GRIDS
+from foveal.store.folder import REPORT
 from foveal.synthetic.angiogram import simulate_angiogram
 from foveal.synthetic.eye import Eye, simulate_scan
 
@@ -134,6 +138,15 @@ def results(folder):
     stored = [study.stored(name) for study in map(foveal.open_results, outputs) for name in study]
     in_python("measure", [partial(one.measure, one.history) for one in stored])
     in_python("report and arrays", [partial(s.files_of, s.measure(s.history)) for s in stored])
+    every_grid = foveal.MeasureSettings(grids=tuple(NAMED_GRIDS), normal_thickness=True)
+    results = [(one.info, one.findings) for one in stored]
+    in_python("every grid", [partial(measure_bscans, *r, settings=every_grid) for r in results])
+    flows = [(one.scan.pixels, one.findings, one.info.axial_um) for one in stored]
+    in_python("project_flow", [partial(foveal.project_flow, *flow) for flow in flows[1:]])
+    with sync_playwright() as playwright:
+        page, reports = chromium(playwright).new_page(), [one.folder / REPORT for one in stored]
+        in_python("open the report", [partial(show, page, path) for path in reports])
+    print("  of", " / ".join(f"{path.stat().st_size / 1e6:.1f}" for path in reports), "MB")
     for kind in ("wide", "boundaries", "nifti", "dicom"):
         calls = [("export", output, "--format", kind) for output in outputs]
         as_command(f"foveal export {kind}", calls, [folder / f"{kind}_{size}" for size in SIZES])

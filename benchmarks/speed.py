@@ -21,6 +21,7 @@ PARTS = {
     "training": ("scaling", "training"),
     "peers": ("peers", "run"),
     "studies": ("studies", "run"),
+    "trial": ("trial", "run"),
     "browser": ("review", "latency"),
 }
 

@@ -28,13 +28,14 @@ def _lesion_rows(maps: Maps) -> np.ndarray | None:
 def _with_mirror_image(maps: Maps, mirrored: Maps) -> Maps:
     """The mean of two looks. A boundary that they see in two places is no less there."""
     lines, first, second = maps.boundaries.shape[1], maps.boundaries, mirrored.boundaries[:, ::-1]
-    middle = (first + second) / 2
-    lost = (first.max(2) + second.max(2)) / 2 - middle.max(2)
+    both = first + second
+    both += (first.max(2) + second.max(2) - both.max(2))[..., None]
+    both /= 2
     labels = {
         name: (logits[:, :lines] + mirrored.labels[name][:, :lines][:, ::-1]) / 2
         for name, logits in maps.labels.items()
     }
-    return maps._replace(boundaries=middle + lost[..., None], labels=labels)
+    return maps._replace(boundaries=both, labels=labels)
 
 
 class Default(Method):
