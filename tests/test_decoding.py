@@ -55,6 +55,14 @@ def test_a_pocket_has_one_type_and_no_holes_and_lifts_the_photoreceptors():
     assert (lines["IS_OS"][:30] == ROWS[5]).all()
 
 
+@pytest.mark.parametrize(("cyst", "pool"), [((0, 120), (50, 70)), ((50, 62), (0, 120))])
+def test_a_cyst_and_a_pool_that_touch_keep_their_types_whatever_their_sizes(cyst, pool):
+    above, below = box((30, 84), cyst), box((84, 104), pool)
+    classes = decode(flat_lines(), np.maximum(above, below), subretinal=below)
+    assert (classes[below > 0] == SRF).all()
+    assert (classes[above > 0] == IRF).mean() > 0.95
+
+
 def test_a_ped_is_the_lift_beyond_the_rpes_own_thickness():
     lines = flat_lines()
     for name in ("IS_OS", "OS_RPE"):

@@ -18,9 +18,9 @@ IRF, SRF, PED, SHRM = (
 NEEDED_BOUNDARIES = ("ILM", "IS_OS", "OS_RPE", "BM")
 
 # Lengths are in working pixels.
-_SMALLEST_POCKET, _WITHOUT_HOLES, _TWO_POCKETS = 12, 120, 600  # areas
+_SMALLEST_POCKET, _WITHOUT_HOLES = 12, 120  # areas
+_POCKET_OF_ITS_OWN = 180  # with this area of each type, fluid is two pockets that touch
 _LEAST_PEAK = 1.0  # a pocket's highest logit
-_MIXED_POCKET = 0.3  # with this share of each type, a large one is two pockets that touch
 _TALL = 8  # a lift of the RPE that is a PED on the word of the lines alone
 _THINNEST_SHRM = 4
 _DETACHED = 18  # from IS_OS to OS_RPE
@@ -104,7 +104,7 @@ def _fluid_classes(
         if area > _WITHOUT_HOLES:
             pocket = ndimage.binary_fill_holes(pocket)
         under = subretinal[box][pocket] & deep[box][pocket].any()
-        if area < _TWO_POCKETS or not _MIXED_POCKET < under.mean() < 1 - _MIXED_POCKET:
+        if area * min(under.mean(), 1 - under.mean()) < _POCKET_OF_ITS_OWN:
             under = under.mean() > 0.5
         classes[box][pocket] = np.where(under, SRF, IRF)
     if (classes == SRF).any():
