@@ -31,6 +31,7 @@ DATA = Path(os.environ.get("FOVEAL_DATA", "../shared/data")).absolute()
 HERE = Path(__file__).parent
 COLUMNS = ("image", "subject", "split", "label", "erm", "axial_um")
 SURELY_MEMBRANE, SURELY_NONE = 0.8, 0.03
+HYALOID, SELDOM_WITH_MEMBRANE = 6, ("cnv", "drusen", "amd", "csr")
 SIMULATED_SEEDS = range(100, 140)  # none that a test or the demo uses
 
 
@@ -70,6 +71,28 @@ def simulated_rows(folder: Path):
         yield f"simulated{seed}.png", f"simulated{seed}", "train", "normal", None, scan.axial_um
 
 
+def write_classes(path: Path, classes: np.ndarray) -> str:
+    cells = ["" if k == UNLABELED else k for k in classes]
+    write_csv(path, ("ascan", "class"), enumerate(cells))
+    return path.name
+
+
+def other_devices_rows(folder: Path):
+    """Macular disease on Spectralis and Cirrus, and the hyaloid faces that a person outlined.
+
+    Diabetic eyes often have a membrane too, so they give only their hyaloid.
+    """
+    manifests = [DATA / name / "manifest.csv" for name in ("kermany_lesions", "octid")]
+    for number, example in enumerate(read_examples(manifests, "train")):
+        label, outlines, file = example.row.text("label"), example.load().lesions, None
+        if outlines is not None and (hyaloid := (outlines == HYALOID).any(0)).any():
+            classes = np.where(hyaloid, Membrane.NONE, UNLABELED)
+            file = write_classes(folder / f"hyaloid{number}.csv", classes)
+        if file or label in SELDOM_WITH_MEMBRANE:
+            label = label if label in SELDOM_WITH_MEMBRANE else None
+            yield example.row.file("image"), example.subject, "train", label, file, None
+
+
 def write_labels(folder: Path, for_features: bool = False) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     spans = defaultdict(list)
@@ -78,7 +101,7 @@ def write_labels(folder: Path, for_features: bool = False) -> Path:
     examples = read_examples([DATA / name / "manifest.csv" for name in ("octdl", "miami")])
     cirrus = read_examples([DATA / "octid" / "manifest.csv"], "train")
     examples += [example for example in cirrus if example.finding == "normal"]
-    rows = list(simulated_rows(folder)) if for_features else []
+    rows = list((simulated_rows if for_features else other_devices_rows)(folder))
     for number, example in enumerate(examples):
         label = example.row.text("label") or "normal"  # every eye in miami is healthy
         taught = for_features and example.split == "train" and label != "normal"
@@ -86,8 +109,7 @@ def write_labels(folder: Path, for_features: bool = False) -> Path:
         if file:
             width = example.load().pixels.shape[1]
             classes = pseudo_labels(example, width) if taught else np.full(width, UNLABELED)
-            cells = ["" if k == UNLABELED else k for k in with_spans(classes, spans[example.name])]
-            write_csv(folder / file, ("ascan", "class"), enumerate(cells))
+            write_classes(folder / file, with_spans(classes, spans[example.name]))
         image = example.row.file("image")
         rows.append((image, example.subject, example.split, label, file, example.axial_um))
     write_csv(folder / "manifest.csv", COLUMNS, rows)
