@@ -19,7 +19,9 @@ NEEDED_BOUNDARIES = ("ILM", "IS_OS", "OS_RPE", "BM")
 
 # Lengths are in working pixels.
 _SMALLEST_POCKET, _WITHOUT_HOLES = 12, 120  # areas
-_POCKET_OF_ITS_OWN = 180  # with this area of each type, fluid is two pockets that touch
+# With this share of each type, fluid is two pockets that touch; but that takes at least the first
+# of these areas, and the second is always enough.
+_MIXED_POCKET, _POCKET_OF_ITS_OWN = 0.3, (180, 360)
 _LEAST_PEAK = 1.0  # a pocket's highest logit
 _TALL = 8  # a lift of the RPE that is a PED on the word of the lines alone
 _THINNEST_SHRM = 4
@@ -104,7 +106,8 @@ def _fluid_classes(
         if area > _WITHOUT_HOLES:
             pocket = ndimage.binary_fill_holes(pocket)
         under = subretinal[box][pocket] & deep[box][pocket].any()
-        if area * min(under.mean(), 1 - under.mean()) < _POCKET_OF_ITS_OWN:
+        lesser_part = area * min(under.mean(), 1 - under.mean())
+        if lesser_part < np.clip(_MIXED_POCKET * area, *_POCKET_OF_ITS_OWN):
             under = under.mean() > 0.5
         classes[box][pocket] = np.where(under, SRF, IRF)
     if (classes == SRF).any():
