@@ -8,7 +8,6 @@ from foveal.synthetic.labeled_bscan import LabeledBScan, blotches, log_uniform, 
 
 # The sclera's signal against the RPE's, below which the interface is doubtful, and out of sight.
 _FAINT, _DEAD = 0.085, 0.04
-_THICKEST = 150  # rows, or 0.58 mm
 
 
 def _large_vessels(bscan: LabeledBScan, rng: Generator, depth: np.ndarray) -> np.ndarray:
@@ -71,7 +70,7 @@ def random_choroid(bscan: LabeledBScan, rng: Generator) -> None:
     known = np.isfinite(bscan.choroid)
     if known.mean() > 0.7 and rng.random() < 0.8:
         bm, depth = bscan.rows[BM], np.interp(bscan.x, bscan.x[known], bscan.choroid[known])
-        gain = min(log_uniform(rng, 0.6, 2.5), _THICKEST / depth.max()) * np.exp(
+        gain = min(log_uniform(rng, 0.6, 2), 125 / depth.max()) * np.exp(
             0.15 * wave(rng, bscan.width, 90)
         )
         bscan.warp(np.stack([bm, bm + depth]), np.stack([bm, bm + depth * gain]))
@@ -81,7 +80,7 @@ def random_choroid(bscan: LabeledBScan, rng: Generator) -> None:
         dimmed = np.exp(down * np.float32(-rng.uniform(0, 0.007))) * rng.uniform(0.55, 1.05)
         bscan.scale_signal(1 + bscan.below(bm + 2, 4.0) * (dimmed - 1))
         return
-    depth = min(rng.lognormal(4.05, 0.6), _THICKEST) * np.exp(0.2 * wave(rng, bscan.width, 110))
+    depth = min(rng.lognormal(3.95, 0.6), 125) * np.exp(0.2 * wave(rng, bscan.width, 110))
     stroma = rng.uniform(0.35, 1)
     sclera, reach = stroma * rng.uniform(0.65, 1.25), log_uniform(rng, 22, 250)
     add_choroid(bscan, rng, np.maximum(depth, 5), stroma, sclera, reach)

@@ -24,7 +24,7 @@ from foveal.synthetic.labeled_bscan import (
 )
 
 CROP_HEIGHT, CROP_WIDTH = 256, 192
-_ROOM_ABOVE, _ROOM_BELOW = 130, 170
+_ROOM_ABOVE, _ROOM_BELOW = 130, 130
 _THICKEST_OUTER_BANDS = 32  # rows from IS_OS to BM, with nothing between them
 
 Painter = Callable[[LabeledBScan, Generator], object]
@@ -188,9 +188,7 @@ def _place(
     """Scale, tilt and bend the strip into the crop's frame."""
     zoom = np.exp(rng.normal(0, 0.06 if gentle else 0.14))
     x = bscan.x - bscan.width / 2
-    # Some plain crops are steep too, or a slope would come to mean another grader's habits.
-    slope = rng.normal(0, 0.6 if gentle and rng.random() < 0.3 else 0.1)
-    bend = (contour - contour.mean()) * rng.uniform(0.5, 1.2) + x * slope
+    bend = (contour - contour.mean()) * rng.uniform(0.5, 1.2) + x * rng.normal(0, 0.1)
     if not gentle:
         if rng.random() < 0.14:
             zoom = log_uniform(rng, 0.48, 2.0)
@@ -198,8 +196,7 @@ def _place(
         bend += steepness * (x * rng.normal(0, 0.7) + x**2 * rng.normal(-0.0007, 0.002))
         bend += wave(rng, bscan.width, 50) * rng.uniform(0, 3)
     # The choroid is to be in view too, in most crops.
-    choroid_rows = bscan.choroid[np.isfinite(bscan.choroid)].max(initial=35) + 10
-    top, bottom = np.percentile(bscan.rows[0], 10), np.median(bscan.rows[-1]) + choroid_rows
+    top, bottom = np.percentile(bscan.rows[0], 10), np.median(bscan.rows[-1]) + 45
     slack = max(CROP_HEIGHT - zoom * (bottom - top) - np.ptp(bend), 30) / 2
     shift = rng.uniform(-slack, slack) * (1.8 if rng.random() < 0.12 else 0.95)
     offset = CROP_HEIGHT / 2 + shift + bend - np.median(bend) - (top + bottom) / 2 * zoom
