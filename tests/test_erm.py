@@ -124,9 +124,8 @@ def missed(*values, reason):
 @pytest.mark.parametrize(
     ("model", "against", "least"),
     [
-        ("default", "normal", 0.99),
+        ("default", "normal", 0.995),
         ("features", "normal", 0.95),
-        missed("default", "normal", 0.995, reason="it reaches 0.990"),
         missed("default", "all", 0.98, reason="a quarter of other diagnoses are called positive"),
     ],
 )

@@ -69,12 +69,7 @@ def test_any_scale_without_spacing(line, um_per_row, width):
         (Eye(edema_um=250), "area", "intraretinal_fluid"),
         (Eye(detachment_um=150), "area", "subretinal_fluid"),
         (Eye(drusen_um=110, seed=2), "cross_section", "rpe_elevation"),
-        pytest.param(
-            Eye(detachment_um=220, shrm_um=130),
-            "area",
-            "shrm",
-            marks=pytest.mark.xfail(strict=True, reason="a third of this SHRM is taken for PED"),
-        ),
+        (Eye(detachment_um=220, shrm_um=130), "area", "shrm"),
     ],
 )
 def test_lesions_are_measured(eye, measure_name, structure):
@@ -167,3 +162,20 @@ def test_a_bscan_unlike_its_neighbors_is_named(volume):
     scan, pixels = volume[0], volume[0].pixels.copy()
     pixels[3] = simulate_scan(Eye(edema_um=250), "line")[0].pixels[0]
     assert "disagreement with neighbours in B-scan 4" in reasons(scan, pixels)
+
+
+@pytest.mark.parametrize("slope", [-0.8, 0.55])
+def test_a_steep_bscan_gives_what_a_level_one_does(slope):
+    scan, truth = simulate_scan(Eye(detachment_um=150, seed=4), "line", height=800)
+    drop = np.rint(slope * (np.arange(512) - 255.5)).astype(int)
+    source = np.clip(np.arange(800)[:, None] - drop, 0, 799)
+    level, steep = (
+        foveal.segment(pixels, axial_um=3.87, lateral_um=scan.lateral_um)
+        for pixels in (scan.pixels[0], np.take_along_axis(scan.pixels[0], source, 0))
+    )
+    moved = (steep.boundaries - drop - level.boundaries)[0, truth.retina]
+    assert np.abs(moved).mean() < 0.6
+    assert abs(np.mean(steep.thickness("ILM", "BM") - level.thickness("ILM", "BM"))) < 0.25
+    wet = np.take_along_axis(level.mask("subretinal_fluid")[0], source, 0)
+    found = steep.mask("subretinal_fluid")[0]
+    assert 2 * (wet & found).sum() / (wet.sum() + found.sum()) > 0.93

@@ -68,3 +68,14 @@ def test_smoothing_solves_its_least_squares_problem(seed, count, stiffness):
     curvature = np.diff(np.eye(count), 2, axis=0)
     exact = np.linalg.solve(np.diag(weights) + stiffness * curvature.T @ curvature, weights * rows)
     np.testing.assert_allclose(smooth(rows, weights, stiffness), exact, atol=1e-4)
+
+
+@pytest.mark.parametrize(("arch", "covered", "left"), [(15, 1, 0), (15, 0, 15), (-15, 1, -15)])
+def test_bm_may_sag_under_a_lesion_but_not_arch_into_it(arch, covered, left):
+    x = np.arange(120)
+    under = np.clip(1 - ((x - 60) / 30) ** 2, 0, 1) ** 2
+    rows = np.stack([np.full(120, 20), 90 + 0.2 * x - arch * under])
+    logits = (8 - 0.5 * (np.arange(160) - rows[..., None]) ** 2).astype(np.float32)
+    traced = trace_boundaries(logits, cover=np.where(under > 0, 20 * covered, 0))
+    assert 90 + 0.2 * 60 - traced.rows[1, 60] == pytest.approx(left, abs=1)
+    assert (traced.confidence[1, 60] > 0.7) == (left == arch)

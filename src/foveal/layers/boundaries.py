@@ -23,6 +23,7 @@ _MOST_COST = 9.0
 _CROSSING_COST = 30.0
 _STIFFNESS = 30.0
 _BASE_STIFFNESS = 100.0  # Bruch's membrane runs straight where drusen hide it
+_HIGHEST_ARCH = 7  # rows
 _CHOROID_STIFFNESS = _WALL_STIFFNESS = 5000.0
 
 
@@ -76,6 +77,7 @@ def trace_boundaries(
             rows = smooth(rows, confidence**2 / variance, stiffness / sparser**4)
         if k == base and cover is not None and cover.any():
             rows = _bridged(rows, confidence ** np.where(cover > 0, 1, 0.5))
+            _lower_arches(rows, cover > 0, confidence > 0.5)
         traced.rows[k] = np.clip(rows, tops[k], bottoms[k])
         nearest = np.rint(traced.rows[k]).astype(np.int64)
         traced.confidence[k] = _around(logits[k], peaks[k], total, nearest, near[k])[2]
@@ -89,6 +91,15 @@ def _bridged(rows: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     """In a lesion's shadow, the eye wall runs on smoothly between the places where it is seen."""
     wall = smooth(rows, confidence**4, _WALL_STIFFNESS)
     return np.asarray(wall + (rows - wall) * np.clip(confidence * 2.5 - 1.25, 0, 1))
+
+
+def _lower_arches(rows: np.ndarray, covered: np.ndarray, sure: np.ndarray) -> None:
+    """The eye wall sags or runs straight. A base that arches up into a lesion has left it."""
+    for start, stop in np.flatnonzero(np.diff(covered, prepend=False, append=False)).reshape(-1, 2):
+        chord = np.linspace(rows[start], rows[stop - 1], stop - start)
+        has_feet = start > 0 and stop < len(rows) and sure[start] and sure[stop - 1]
+        if has_feet and (chord - rows[start:stop]).max() > _HIGHEST_ARCH:
+            np.maximum(rows[start:stop], chord, out=rows[start:stop])
 
 
 @compiled(fastmath=True)

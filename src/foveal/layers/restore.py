@@ -35,6 +35,7 @@ _SHORTEST_LOSS = 3  # lines, each two A-scans wide
 _WIDEST_CRESCENT = 31
 _EDGE_OF_LOSS = -0.7  # a logit
 _SHORTEST_CAUTION = 15
+_MOSTLY_INDISTINCT = 0.5  # of a B-scan, whose remaining A-scans then cannot be believed either
 _MOVED_ROWS = 4  # working rows by which a lesion may move a line, and leave it trusted
 _DOUBTFUL = 0.5
 
@@ -117,7 +118,8 @@ def restore(
     confidence = grids.widen(confidence)
 
     # Under a swollen, bright inner retina the outer one is in shadow, and only seems to be ill.
-    clear = grids.widen((indistinct | cautions.get(MIRRORED, nowhere))[None])[0] == 0
+    shaded = indistinct | (indistinct.mean() > _MOSTLY_INDISTINCT)
+    clear = grids.widen((shaded | cautions.get(MIRRORED, nowhere))[None])[0] == 0
     retina = rows[result.retina]
     layered = np.isfinite(retina[1:] if len(retina) > 2 else retina).any(0)
     by_anatomy = LESIONS.name in result.labels and set(NEEDED_BOUNDARIES) <= set(names)

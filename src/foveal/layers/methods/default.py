@@ -5,6 +5,7 @@ import numpy as np
 from foveal.core.anatomy import retina_span
 from foveal.core.label_sets import LESIONS
 from foveal.layers.boundaries import Traced, trace_boundaries
+from foveal.layers.leveling import drop_of, leveled, tilted_back
 from foveal.layers.methods.method import CAUTIONS, Maps, Method, padded, softmax
 from foveal.layers.prepare import SIZE_MULTIPLE
 
@@ -40,8 +41,18 @@ def _with_mirror_image(maps: Maps, mirrored: Maps) -> Maps:
 
 class Default(Method):
     def trace(self, images: np.ndarray, threads: int) -> tuple[Traced, Maps]:
-        """A diseased B-scan is worth a second look, from the other side."""
+        """A steep B-scan is looked at again once it is level, or its BM would lie too deep."""
         maps = self.maps(images, threads)
+        drop = drop_of(maps.boundaries[retina_span(self.card.boundaries)], images.shape[1:])
+        if drop is None:
+            return self._trace(images, maps, threads)
+        level = leveled(images, drop)
+        traced, seen = self._trace(level, self.maps(level, threads), threads)
+        traced, labels = tilted_back(traced, seen, drop)
+        return traced, maps._replace(labels=labels)
+
+    def _trace(self, images: np.ndarray, maps: Maps, threads: int) -> tuple[Traced, Maps]:
+        """A diseased B-scan is worth a second look, from the other side."""
         if (rows := _lesion_rows(maps)) is not None and (
             rows[0].sum() > _LEAST_FLUID or rows[1].max() > _TALLEST_DRUSE
         ):
