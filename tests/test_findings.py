@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 import foveal
 from foveal.core.findings import LabelSet
-from foveal.models.file import open_model, save_model
+from foveal.models.file import int8_member, open_model, save_model
 from foveal.synthetic.eye import Eye, simulate_scan
 
 SHADOW = LabelSet.single("made_up_shadow", "A made-up shadow", "ascans", "#12ff34")
@@ -21,12 +21,10 @@ DARK, DEEPER_ROWS = slice(96, 128), 90
 SPACING = ("--axial-um", 3.87, "--lateral-um", 11.72, "--slice-um", 500)
 
 
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    """The default model, with a copy of `BM` further down and a finding of dark A-scans."""
+def with_more_outputs(graph, bm):
+    """A copy of `BM` further down, and a finding of dark A-scans."""
     onnx = pytest.importorskip("onnx", reason="building a graph needs the [train] extra")
-    default = open_model("default")
-    network, bm = onnx.load_from_string(default.graph), default.card.boundaries.index("BM")
+    network = onnx.load_from_string(graph)
     added = onnx.parser.parse_graph(
         f"""added (float image, float own) => (float boundaries, float {SHADOW.name}) {{
             x_bm = Constant <value_ints = [{bm}]> ()
@@ -51,13 +49,24 @@ def model(tmp_path_factory):
     for output in (*network.graph.output, added.output[1]):
         output.type.tensor_type.ClearField("shape")
     network.graph.output.append(added.output[1])
+    return network.SerializeToString()
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """The default model, with those outputs in both of its networks."""
+    default = open_model("default")
+    graph, quick = (
+        with_more_outputs(own, default.card.boundaries.index("BM"))
+        for own in (default.graph, default.extras[int8_member(default.graph)])
+    )
     card = structs.replace(
         default.card,
         boundaries=(*default.card.boundaries, "DEEP"),
         outputs=(*default.card.outputs, SHADOW),
     )
     path = tmp_path_factory.mktemp("model") / "more.foveal"
-    save_model(path, card, network.SerializeToString(), default.extras)
+    save_model(path, card, graph, default.extras | {int8_member(graph): quick})
     return path
 
 

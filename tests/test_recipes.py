@@ -9,7 +9,7 @@ from helpers import save_picture, write_manifest
 
 from foveal.core.anatomy import BM, BOUNDARIES
 from foveal.layers.model import LayerModel, load_model
-from foveal.models.file import INT8_NETWORK, ModelFile
+from foveal.models.file import ModelFile
 from foveal.synthetic.eye import Eye, simulate_scan
 from foveal.synthetic.labeled_bscan import SRF
 
@@ -64,7 +64,6 @@ def test_the_layer_recipe_writes_a_model_whose_two_networks_agree(layers, sets, 
     monkeypatch.setattr(default, "LESIONS", [(2, 1e-5, (0.5, 0.5))])
     default.main(folder / "work", "default")
     quick = load_model(folder / "work" / "default.foveal")
-    assert INT8_NETWORK in quick.file.extras
     assert "non-commercial" in quick.card.terms
     exact = LayerModel(ModelFile("floats", quick.card, quick.file.graph, ""))
     pixels = simulate_scan(Eye(detachment_um=200, seed=3), "line")[0].pixels

@@ -17,7 +17,7 @@ from sources import Source, chances_of, read_sources
 from foveal.core.anatomy import BOUNDARIES, CSI
 from foveal.layers.model import LayerModel, load_model
 from foveal.models.card import as_card, card_fields
-from foveal.models.file import INT8_NETWORK, open_model, save_model
+from foveal.models.file import int8_member, open_model, save_model
 from foveal.training.layers.data import TrainingConfig, TrainingData
 from foveal.training.layers.train import train
 
@@ -72,7 +72,7 @@ def main(work: Path, start: str | None = None) -> None:
     card = CARDS["default"] | {"training": training | {"painted_disease": True}}
     card = as_card(card_fields(last.card) | card | {"started_from": None})
     quick = with_8_bit_weights(last.graph, calibration_images(DATA, SETS))
-    save_model(work / "default.foveal", card, last.graph, {INT8_NETWORK: quick})
+    save_model(work / "default.foveal", card, last.graph, {int8_member(last.graph): quick})
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ from foveal.models.card import Card, decode_card, encode_card
 
 SUFFIX = ".foveal"
 NETWORK = "network.onnx"
-INT8_NETWORK = "network_int8.onnx"  # the same with 8-bit weights, for a CPU; optional
 TASKS = ("layers", "erm", "vessels", "faz", "perfusion")
 MOST_MODEL_BYTES = 1 << 30
 _BUNDLED = Path(__file__).parent / "bundled"
@@ -26,6 +25,11 @@ class ModelFile:
     graph: bytes
     sha256: str
     extras: dict[str, bytes] = field(default_factory=dict)  # other members, by file name
+
+
+def int8_member(graph: bytes) -> str:
+    """The name of a network's 8-bit copy. It holds the hash, so that a stale copy is never run."""
+    return f"int8_{hashlib.sha256(graph).hexdigest()[:16]}.onnx"
 
 
 @cache

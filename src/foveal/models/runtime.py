@@ -12,7 +12,7 @@ from typing import ClassVar, Generic, TypeVar, cast
 
 from foveal.core.errors import InputError
 from foveal.models.card import Card
-from foveal.models.file import INT8_NETWORK, NETWORK, ModelFile, locate, open_model
+from foveal.models.file import NETWORK, ModelFile, int8_member, locate, open_model
 
 # On import, onnxruntime would store a device ID and start reporting to its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -84,13 +84,16 @@ class RunnableModel(Generic[OwnCard]):
         self._sessions: dict[tuple[str, int], onnxruntime.InferenceSession] = {}
         self._lock = Lock()
 
+    def _graph(self, member: str) -> bytes:
+        graph, extras = self.file.graph, self.file.extras
+        if member != NETWORK:
+            return extras.get(member, b"")
+        return graph if _has_cuda() else extras.get(int8_member(graph), graph)
+
     def session(self, threads: int, member: str = NETWORK) -> onnxruntime.InferenceSession:
-        if member == NETWORK and INT8_NETWORK in self.file.extras and not _has_cuda():
-            member = INT8_NETWORK
         with self._lock:
             if (member, threads) not in self._sessions:
-                graph = self.file.graph if member == NETWORK else self.file.extras.get(member, b"")
-                self._sessions[member, threads] = new_session(graph, threads)
+                self._sessions[member, threads] = new_session(self._graph(member), threads)
             return self._sessions[member, threads]
 
 

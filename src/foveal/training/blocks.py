@@ -19,13 +19,13 @@ def conv_block(
 
 
 class Residual(nn.Module):
-    """Two convolutions added to their input. It starts by changing nothing, so it can be put into
-    a network that is already trained."""
+    """Two convolutions added to their input. It starts by changing next to nothing, so it can be
+    put into a network that is already trained."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first, self.second = conv_block(width, width), conv_block(width, width)[:2]
-        nn.init.zeros_(self.second[1].weight)  # type: ignore[arg-type]
+        nn.init.constant_(self.second[1].weight, 1e-4)  # type: ignore[arg-type]
 
     def forward(self, x: Tensor) -> Tensor:
         return F.relu(x + self.second(self.first(x)))
