@@ -8,7 +8,6 @@ from typing import Protocol, TypeVar
 from msgspec import structs
 
 from foveal import __version__
-from foveal.core.compiled import load_compiler_meanwhile
 from foveal.core.errors import FileError, InputError
 from foveal.io.sources import Source
 from foveal.longitudinal.shadows import shadow_files
@@ -74,8 +73,6 @@ class Job:
         stored = StoredScan(self.folder, self.record)
         if stored.modality.models() != self.record.models:
             raise InputError("its worker has other models than this run")
-        if threads > 1:
-            load_compiler_meanwhile()
         as_read = self.source.read()
         scan = stored.modality.prepare(as_read)
         record = self.record.changed(source=with_content(self.record.source, as_read))

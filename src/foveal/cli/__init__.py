@@ -12,7 +12,6 @@ from foveal.cli.parser import build_parser
 from foveal.core.errors import InputError
 
 _OBJECTS_BETWEEN_SWEEPS = 2000  # the default of Python 3.13
-_SWITCH_SECONDS = 1e-4
 
 
 def console() -> int:
@@ -20,8 +19,6 @@ def console() -> int:
     # Sweeping the modules' objects, on the way in and out, would be a third of a small run.
     gc.set_threshold(_OBJECTS_BETWEEN_SWEEPS, 10, 100)
     atexit.register(gc.freeze)
-    # By default a busy thread keeps the others waiting for 5 ms after each call into NumPy.
-    sys.setswitchinterval(_SWITCH_SECONDS)
     # Our matrices are tiny, and idle BLAS threads would spin on the cores that networks need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's own encoding may not hold every name

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
-from threading import Lock, Thread
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -38,16 +38,6 @@ def jit(function: Function, **options: Any) -> Function:
         loop.enable_caching()
         loop._cache = _quick_cache()(function)
     return cast(Function, loop)
-
-
-def _nothing() -> None:
-    pass
-
-
-@cache
-def load_compiler_meanwhile() -> None:
-    """Numba takes half a second to start, in which a scan can be read and a network run."""
-    Thread(target=compiled()(_nothing)).start()
 
 
 def compiled(**options: Any) -> Callable[[Function], Function]:
