@@ -14,8 +14,9 @@ from common import DATA, measure
 
 import foveal
 from foveal.layers.model import load_model
+from foveal.longitudinal.motion import Motion
 from foveal.store.csv_tables import write_csv
-from foveal.synthetic.follow_up import Motion, rescan
+from foveal.synthetic.follow_up import rescan
 
 SOURCES = (sys.argv[1], str(Path(foveal.__file__).parents[1]))
 VOLUMES = DATA / "heidelberg_xml"

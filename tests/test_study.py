@@ -69,6 +69,24 @@ def test_a_study_is_the_same_by_any_path(root, how):
     assert (other / "out" / "b" / "segmentation.npz").stat().st_mtime_ns == written
 
 
+def test_a_rerun_leaves_current_tables_alone_and_mends_any_others(root):
+    table = root / "out" / "measurements.csv"
+    assert analyze(root) == 0
+    before, whole = table.stat(), table.read_bytes()
+    assert analyze(root) == 0
+    assert (table.stat().st_ino, table.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
+    table.write_text("sorted and saved in a spreadsheet")
+    os.utime(table, (before.st_mtime + 60,) * 2)
+    assert analyze(root) == 0
+    assert table.read_bytes() == whole
+    table.unlink()
+    assert analyze(root) == 0
+    assert table.read_bytes() == whole
+    shutil.rmtree(root / "out" / "b")
+    assert analyze(root, what="scans/a.bmp") == 0
+    assert list(thickness(root)) == ["a"]
+
+
 def test_a_file_that_is_renamed_or_saved_again_keeps_its_grade(root, bscans):
     (root / "scans" / "a.bmp").unlink()
     save_picture(root / "scans" / "deeper" / "z.png", bscans[0])

@@ -74,7 +74,7 @@ class Batch:
             study.summaries |= {name: done[name] for name in done.keys() - unread}
             unfinished.unlink(missing_ok=True)
             study.link_visits(execute)
-            notes = [*plan.notes, *study.save_tables()]
+            notes = [*plan.notes, *study.save_tables(keep_current=not plan.jobs)]
             save_run(study.folder, cohort := study.cohort(), self.options)
         names = {*plan.current, *done} - unread
         own = [record for record in cohort if record.name in names]

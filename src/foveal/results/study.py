@@ -14,6 +14,7 @@ from foveal.results.slabs import follow_volumes
 from foveal.results.sources import SourceMoved
 from foveal.results.stored_scan import StoredScan
 from foveal.results.tables import (
+    are_current,
     in_table_order,
     measurements_table,
     save_tables,
@@ -167,16 +168,16 @@ class Study(Mapping[str, Any]):
                 stored.save(stored.measure(stored.history))
             self.summaries[name] = summary_of(stored.record)
 
-    def save_tables(self) -> list[str]:
+    def save_tables(self, keep_current: bool = False) -> list[str]:
         """Returns notes on visits that could not be linked."""
         self.summaries |= follow_volumes(self.folder, self.summaries)
         self.link_visits()
-        if not self._has_visits():
-            save_tables(self.folder, self.cohort(), {})
-            return []
-        overview = (visits := self.visits).overview()
-        save_tables(self.folder, self.cohort(), visits.tables(), overview)
-        return overview.notes
+        overview, of_visits = None, {}
+        if self._has_visits():
+            overview, of_visits = (visits := self.visits).overview(), visits.tables()
+        if not (keep_current and are_current(self.folder, self.cohort(), of_visits)):
+            save_tables(self.folder, self.cohort(), of_visits, overview)
+        return overview.notes if overview else []
 
     def refresh(self) -> None:
         """Bring scans and tables up to date after a kill. The caller holds the folder."""

@@ -1,6 +1,7 @@
 """The tables of a whole results folder. Measurements are streamed, so studies may be any size."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import io
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -136,6 +137,22 @@ def save_tables(
     for name in set(layout.VISIT_TABLES) - set(of_visits):
         (folder / name).unlink(missing_ok=True)
     (folder / layout.STALE_TABLES).unlink(missing_ok=True)
+
+
+def are_current(folder: Path, records: Sequence[Record], of_visits: Collection[str]) -> bool:
+    """Whether this release's last run wrote the tables, and nothing has touched them since."""
+    names = (layout.METHODS, layout.INDEX, layout.SCANS, layout.MEASUREMENTS, *of_visits)
+    try:
+        run = msgspec.json.decode((path := folder / layout.RUN).read_bytes(), type=Run)
+        last_written = max((folder / name).stat().st_mtime_ns for name in names)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return False
+    if (folder / layout.STALE_TABLES).exists() or run.foveal_version != __version__:
+        return False
+    # A scan's folder may have been deleted or renamed by hand.
+    write_rows(scans := io.BytesIO(), *scans_table(records))
+    is_same = scans.getvalue() == (folder / layout.SCANS).read_bytes()
+    return is_same and last_written <= path.stat().st_mtime_ns
 
 
 def save_run(folder: Path, records: Sequence[Record], options: Options) -> None:
