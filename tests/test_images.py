@@ -225,3 +225,26 @@ def test_a_spoilt_image_is_named_and_its_option_puts_it_right(line, spoil, named
         == doubts_about_appearance(scan.pixels, *outline)
         == ()
     )
+
+
+@pytest.mark.parametrize(
+    ("channels", "options"),
+    [
+        ((), {"photometric": "minisblack", "predictor": True}),
+        ((), {"photometric": "miniswhite"}),
+        ((), {"photometric": "palette", "colormap": np.tile(np.arange(256)[::-1] * 257, (3, 1))}),
+        ((), {"tile": (32, 32)}),
+        ((), {"extratags": [(274, "H", 1, 3, True)]}),
+        ((2,), {"photometric": "minisblack", "extrasamples": ["unassalpha"]}),
+        ((3,), {"photometric": "rgb", "rowsperstrip": 5}),
+        ((3,), {"photometric": "ycbcr"}),
+        ((4,), {"photometric": "rgb", "extrasamples": ["unassalpha"]}),
+    ],
+)
+def test_lzw_changes_no_pixel(tmp_path, channels, options):
+    pixels = np.random.default_rng(0).integers(256, size=(70, 90, *channels), dtype=np.uint8)
+    for name, compression in (("plain.tif", None), ("packed.tif", "lzw")):
+        own = options if compression else options | {"predictor": None}
+        tifffile.imwrite(tmp_path / name, pixels, compression=compression, **own)
+    plain, packed = (foveal.read(tmp_path / name).pixels for name in ("plain.tif", "packed.tif"))
+    np.testing.assert_array_equal(packed, plain)

@@ -45,6 +45,7 @@ def _decoded(series: Any) -> np.ndarray:
 
     page = series.keyframe
     is_plain = series.axes in ("YX", "YXS") and page.dtype == np.uint8 and page.bitspersample == 8
+    is_plain &= page.photometric <= tifffile.PHOTOMETRIC.PALETTE  # libtiff converts the others
     if is_plain and page.compression == tifffile.COMPRESSION.LZW and len(page.parent.pages) == 1:
         # Spectralis exports have a hundred strips a B-scan, which libtiff takes in one call.
         return np.asarray(imagecodecs.tiff_decode(Path(page.parent.filehandle.path).read_bytes()))
