@@ -16,6 +16,7 @@ from foveal.io.labels import read_examples
 from foveal.scoring.summary import bootstrap_ratio
 
 DATA = Path(os.environ.get("FOVEAL_DATA", "../shared/data")).absolute()
+BONN_SPACING = {"axial_um": 3.872, "lateral_um": 11.182, "slice_um": 89.4}
 
 # Run through a small parent: a child's peak memory starts at its parent's.
 MEASURE = """

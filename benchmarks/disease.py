@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-from common import DATA, validation, with_interval
+from common import BONN_SPACING, DATA, validation, with_interval
 from scipy.ndimage import gaussian_filter1d, map_coordinates
 
 import foveal
@@ -177,13 +177,15 @@ def choroid():
     _print_changes("spectralis_edi choroid under noise and flips", pairs)
     print(f"spectralis_edi: CSI is given in {with_interval(given)} of A-scans outside the disc")
 
-    spacing = {"axial_um": 3.872, "lateral_um": 11.182, "slice_um": 89.4}
     for title, segment_all in (
-        ("alone", lambda scan: load_model(MODEL).segment(scan.pixels, 3.872, 11.182)),
+        (
+            "alone",
+            lambda scan: load_model(MODEL).segment(scan.pixels, scan.axial_um, scan.lateral_um),
+        ),
         ("in their volumes", load_model(MODEL).segment_scan),
     ):
         halves = [
-            segment_all(foveal.read(DATA / "bonn_drusen" / half).override(**spacing))
+            segment_all(foveal.read(DATA / "bonn_drusen" / half).override(**BONN_SPACING))
             for half in ("visit_a", "visit_b")
         ]
         pairs = [

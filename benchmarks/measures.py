@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from common import DATA
+from common import BONN_SPACING, DATA
 from msgspec import structs
 from PIL import Image
 
@@ -147,9 +147,9 @@ def vascularity(model):
 
 def halves(model):
     """Interleaved B-scans of one acquisition, so that the true difference is nil."""
-    spacing = {"axial_um": 3.872, "lateral_um": 11.182, "slice_um": 89.4}
     both = [
-        analyze(DATA / "bonn_drusen" / half, model, **spacing) for half in ("visit_a", "visit_b")
+        analyze(DATA / "bonn_drusen" / half, model, **BONN_SPACING)
+        for half in ("visit_a", "visit_b")
     ]
     keys = (
         product(("count", "volume"), ("drusen",)),

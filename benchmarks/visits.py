@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import skimage
-from common import DATA
+from common import BONN_SPACING, DATA
 from msgspec import structs
 from PIL import Image
 
@@ -49,8 +49,7 @@ def volume(name):
     if name.startswith("visit"):
         files = sorted((DATA / "bonn_drusen" / name).glob("*.png"))
         pixels = np.stack([np.asarray(Image.open(file).convert("L")) for file in files])
-        spacing = {"axial_um": 3.872, "lateral_um": 11.182, "slice_um": 89.4}
-        scan = foveal.Scan(pixels, **spacing, eye="OD", slice_order="superior-first")
+        scan = foveal.Scan(pixels, **BONN_SPACING, eye="OD", slice_order="superior-first")
     else:
         scan = foveal.read(next((DATA / "heidelberg_xml" / name).glob("*.xml")))
     return scan, foveal.analyze(scan, model=ARGUMENTS.model, erm_model="none").segmentation

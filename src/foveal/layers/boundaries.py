@@ -10,6 +10,7 @@ import numpy as np
 from foveal.core.compiled import compiled
 from foveal.layers.search import shortest_path
 from foveal.layers.smooth import smooth
+from foveal.measure.runs import runs_of
 
 NEAR_ROWS = 4
 # Under a tall lesion the base is near enough within a share of the lesion's height.
@@ -95,7 +96,7 @@ def _bridged(rows: np.ndarray, confidence: np.ndarray) -> np.ndarray:
 
 def _lower_arches(rows: np.ndarray, covered: np.ndarray, sure: np.ndarray) -> None:
     """The eye wall sags or runs straight. A base that arches up into a lesion has left it."""
-    for start, stop in np.flatnonzero(np.diff(covered, prepend=False, append=False)).reshape(-1, 2):
+    for _, start, stop in zip(*runs_of(covered[None]), strict=True):
         chord = np.linspace(rows[start], rows[stop - 1], stop - start)
         has_feet = start > 0 and stop < len(rows) and sure[start] and sure[stop - 1]
         if has_feet and (chord - rows[start:stop]).max() > _HIGHEST_ARCH:

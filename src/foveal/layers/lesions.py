@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foveal.core import label_sets
+from foveal.measure.runs import runs_of
 
 IRF, SRF, PED, SHRM = (
     label_sets.LESIONS.classes.index(kind) + 1
@@ -159,8 +160,7 @@ def clear_oblique_ez_loss(ez_loss: np.ndarray, rpe_loss: np.ndarray, bm: np.ndar
 
     `bm` is scaled so that its slope is that of the working image.
     """
-    edges = np.flatnonzero(np.diff(ez_loss, prepend=False, append=False))
-    for start, stop in edges.reshape(-1, 2):
+    for _, start, stop in zip(*runs_of(ez_loss[None]), strict=True):
         at_an_end = min(stop, len(bm) - start) < _ENDS * len(bm)
         steep = abs(bm[stop - 1] - bm[start]) > _STEEP * (stop - start)
         if at_an_end and steep and not rpe_loss[start:stop].any():

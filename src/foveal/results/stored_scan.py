@@ -126,7 +126,7 @@ class StoredScan:
     def _derived_files(
         self, outcome: Outcome, page_data: dict[str, Any] | None = None
     ) -> dict[str, bytes]:
-        files = dict(profile_files(outcome.result))
+        files = profile_files(outcome.result)
         if outcome.record.options.report:
             with suppress(SourceMoved):  # no page is better than one with old numbers
                 files[layout.REPORT] = encoded(scan_page(*outcome, page_data))

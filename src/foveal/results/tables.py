@@ -118,6 +118,11 @@ def measurements_table(folder: Path, records: Sequence[Record]) -> Table:
     return Table((*_MEASUREMENT_COLUMNS, *own.values()), rows())
 
 
+def _table_paths(folder: Path, of_visits: Collection[str]) -> list[Path]:
+    names = (layout.METHODS, layout.INDEX, layout.SCANS, *of_visits, layout.MEASUREMENTS)
+    return [folder / name for name in names]
+
+
 def save_tables(
     folder: Path,
     records: Sequence[Record],
@@ -125,8 +130,7 @@ def save_tables(
     overview: "Overview | None" = None,
 ) -> None:
     """`records` are summaries, in table order. The files always agree with each other."""
-    names = (layout.METHODS, layout.INDEX, layout.SCANS, *of_visits, layout.MEASUREMENTS)
-    with write_together([folder / name for name in names]) as files:
+    with write_together(_table_paths(folder, of_visits)) as files:
         methods, index, scans, *others, values = files
         for file, table in zip(others, of_visits.values(), strict=True):
             write_rows(file, *table)
@@ -141,10 +145,9 @@ def save_tables(
 
 def are_current(folder: Path, records: Sequence[Record], of_visits: Collection[str]) -> bool:
     """Whether this release's last run wrote the tables, and nothing has touched them since."""
-    names = (layout.METHODS, layout.INDEX, layout.SCANS, layout.MEASUREMENTS, *of_visits)
     try:
         run = msgspec.json.decode((path := folder / layout.RUN).read_bytes(), type=Run)
-        last_written = max((folder / name).stat().st_mtime_ns for name in names)
+        last_written = max(table.stat().st_mtime_ns for table in _table_paths(folder, of_visits))
     except (FileNotFoundError, msgspec.DecodeError):
         return False
     if (folder / layout.STALE_TABLES).exists() or run.foveal_version != __version__:
